@@ -1,0 +1,1 @@
+//! Run-time CPU detection and vector maths shared by the essai crates.
