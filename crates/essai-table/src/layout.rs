@@ -1,0 +1,131 @@
+//! Works out a table's separator, header and decimal mark from its first rows.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use crate::Error;
+use crate::number::{self, DecimalMark};
+use crate::records::{Dialect, Records};
+
+const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
+const HEADER_WITHIN_ROWS: usize = 100;
+const SAMPLE_ROWS: usize = 1000;
+
+/// Whether two column names agree once case, spacing and punctuation are set aside.
+pub fn same_name(a: &str, b: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+    }
+    a == b || (letters(a).next().is_some() && letters(a).eq(letters(b)))
+}
+
+pub(crate) struct Layout {
+    pub dialect: Dialect,
+    pub header_line: u64,
+    /// One name for each cell of a row; an index column's is empty.
+    pub columns: Vec<String>,
+    pub decimal_mark: DecimalMark,
+}
+
+struct SampleRow {
+    line: u64,
+    cells: Vec<String>,
+}
+
+impl SampleRow {
+    /// Cells up to the last that has content.
+    fn width(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+}
+
+fn sample(head: &[u8], dialect: Dialect) -> Result<Vec<SampleRow>, Error> {
+    let (mut records, mut rows) = (Records::new(head, dialect), Vec::new());
+    while rows.len() < SAMPLE_ROWS && records.advance()? {
+        let text = |cell| String::from_utf8_lossy(cell).trim().to_owned();
+        rows.push(SampleRow {
+            line: records.line,
+            cells: records.cells.iter().map(text).collect(),
+        });
+    }
+    Ok(rows)
+}
+
+/// How much `rows[0]` looks like a header: by known names, then by fitting the rows below it.
+fn header_score(rows: &[SampleRow], known: &[&str]) -> (usize, bool, usize) {
+    let row = &rows[0];
+    let is_known = |cell: &&String| known.iter().any(|name| same_name(cell, name));
+    let width = row.width();
+    let fits = |below: &SampleRow| below.cells.len() >= width && below.width() <= width + 1;
+    let is_word = |cell: &&String| !cell.is_empty() && cell.parse::<f64>().is_err();
+    let full = row.cells.iter().filter(is_word).count();
+    (
+        row.cells.iter().filter(is_known).count(),
+        width > 1 && rows[1..].iter().take(3).all(fits),
+        full,
+    )
+}
+
+/// Whether the rows start with a name that the header leaves out, as R's `write.table` has it.
+fn has_row_names(head: &[u8], dialect: Dialect, header: &SampleRow, body: &[SampleRow]) -> bool {
+    let mut seen = HashSet::new();
+    // Between commas, an unquoted decimal comma also adds a cell; R quotes its row names.
+    let quoted = |row: &SampleRow| {
+        let mut lines = head.split(|&byte| byte == b'\n');
+        lines.nth(row.line as usize - 1).is_some_and(|line| line.starts_with(b"\""))
+    };
+    body.first().is_some_and(|first| dialect.separator != b',' || quoted(first))
+        && body.iter().any(|row| row.width() > header.cells.len())
+        && body.iter().all(|row| row.cells.len() == header.cells.len() + 1)
+        && body.iter().all(|row| seen.insert(&row.cells[0]))
+}
+
+fn decimal_mark(separator: u8, body: &[SampleRow]) -> DecimalMark {
+    let cells = body.iter().flat_map(|row| &row.cells);
+    let marks: Vec<_> = cells.clone().filter_map(|cell| number::evidence(cell)).collect();
+    match (marks.contains(&DecimalMark::Point), marks.contains(&DecimalMark::Comma)) {
+        (true, false) => DecimalMark::Point,
+        (false, true) => DecimalMark::Comma,
+        // Spreadsheets turn to semicolons where the comma is the decimal mark.
+        (false, false) if separator == b';' && cells.clone().any(|cell| cell.contains(',')) => {
+            DecimalMark::Comma
+        }
+        _ => DecimalMark::Unknown,
+    }
+}
+
+impl Layout {
+    /// Reads the layout from `head`, the whole lines at the start of the source.
+    pub fn detect(head: &[u8], known: &[&str]) -> Result<Self, Error> {
+        if head.contains(&0) {
+            return Err(Error::NotText);
+        }
+        let bare_returns = !head.trim_ascii_end().contains(&b'\n') && !head.ends_with(b"\r\n");
+        let declared = match head.strip_prefix(b"\"").unwrap_or(head) {
+            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..] => Some([*separator]),
+            _ => None,
+        };
+        let mut candidates = Vec::new();
+        for &separator in declared.as_ref().map_or(&SEPARATORS[..], |one| one) {
+            let dialect = Dialect { separator, bare_returns };
+            let mut rows = sample(head, dialect)?;
+            let best = (usize::from(declared.is_some())..rows.len().min(HEADER_WITHIN_ROWS))
+                .map(|at| (header_score(&rows[at..], known), Reverse(at)))
+                .max();
+            if let Some(((names, fits, _), Reverse(at))) = best {
+                candidates.push(((Reverse(names), !fits), dialect, rows.split_off(at)));
+            }
+        }
+        let (_, dialect, rows) =
+            candidates.into_iter().min_by_key(|(rank, ..)| *rank).ok_or(Error::Empty)?;
+        let (header, body) = (&rows[0], &rows[1..]);
+        let mut columns = header.cells[..header.width()].to_vec();
+        if dialect.separator == b' ' && columns.first().is_some_and(|first| first == "#") {
+            columns.remove(0); // numpy.savetxt writes its header as a comment
+        } else if has_row_names(head, dialect, header, body) {
+            columns.insert(0, String::new());
+        }
+        let decimal_mark = decimal_mark(dialect.separator, body);
+        Ok(Self { dialect, header_line: header.line, columns, decimal_mark })
+    }
+}

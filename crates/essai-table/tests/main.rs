@@ -1,0 +1,136 @@
+//! Tables as people save them.
+
+use essai_table::{Error, Table, escape, unescape};
+use proptest::prelude::*;
+
+/// The line, subject and reward of each row.
+fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<(u64, String, f64)>, Error> {
+    let mut table = Table::new(bytes.as_ref(), &["subject", "mean_reward"])?;
+    let (subject, reward) = (table.require(&["subject"])?, table.require(&["mean_reward"])?);
+    let mut rows = Vec::new();
+    while let Some(row) = table.next_row()? {
+        rows.push((row.line(), row.text(subject)?.to_owned(), row.number(reward)?));
+    }
+    Ok(rows)
+}
+
+fn failure(bytes: impl AsRef<[u8]>) -> String {
+    read(bytes).unwrap_err().to_string()
+}
+
+#[test]
+fn every_way_of_saving_gives_the_same_rows() {
+    let saved = [
+        ("subject,mean_reward\na,0.5\nb,-2", [2, 3]),
+        ("\u{feff}Subject , Mean Reward\r\na, 0.5\r\n\r\nb ,-2\r\n", [2, 4]),
+        ("subject,mean_reward\ra,0.5\rb,-2\r", [2, 3]),
+        ("sep=;\nsubject;meanReward\na;0,5\nb;-2\n", [3, 4]),
+        ("Subject, by reward;;\n;;\nsubject;mean.reward;\na;0,5;\n;;\nb;−2;\n", [4, 6]),
+        ("subject\tmean_reward\na\t0,5\n\n\nb\t-2,0\n", [2, 5]),
+        ("  subject   mean_reward\n  a \t 0.5 \n  b  -2\n", [2, 3]),
+        ("# subject mean_reward\na 5e-1\n# note\nb -2\n", [2, 4]),
+        (",subject,mean_reward\n0,a,0.5\n1,b,-2\n", [2, 3]),
+        ("\"subject\" \"mean_reward\"\n\"1\" \"a\" 0.5\n\"2\" \"b\" -2\n", [2, 3]),
+        ("\"subject\",\"mean_reward\"\n\"1\",\"a\",0.5\n\"2\",\"b\",-2\n", [2, 3]),
+        ("mean_reward,note,subject\n\"0,5\",\"two\nlines\",a\n-2,,b\n", [2, 4]),
+        ("subject|mean_reward\na|50%\nsubject|mean_reward\nb|-2\n", [2, 4]),
+    ];
+    for (text, [first, second]) in saved {
+        let rows = read(text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
+        assert_eq!(rows, [(first, "a".into(), 0.5), (second, "b".into(), -2.0)], "{text:?}");
+    }
+}
+
+#[test]
+fn reads_utf16_and_ignores_other_encodings_in_unused_cells() {
+    let text = "\u{feff}subject\tmean_reward\r\né\t1\r\n";
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(utf16).unwrap(), [(2, "é".into(), 1.0)]);
+    assert_eq!(read(b"\xe9tude\nsubject,mean_reward,n\na,1,\xe9").unwrap(), [(3, "a".into(), 1.0)]);
+    assert!(failure(b"subject,mean_reward\n\xe9,1").contains("not UTF-8"));
+}
+
+#[test]
+fn digit_grouping_is_read_only_where_the_file_settles_it() {
+    let first = |body: &str| read(format!("subject\tmean_reward\n{body}")).map(|rows| rows[0].2);
+    assert_eq!(first("a\t1,234\nb\t0,5").unwrap(), 1.234);
+    assert_eq!(first("a\t1,234\nb\t0.5").unwrap(), 1234.0);
+    assert_eq!(first("a\t1.234,5").unwrap(), 1234.5);
+    assert_eq!(first("a\t1,234.5").unwrap(), 1234.5);
+    assert_eq!(first("a\t1.234").unwrap(), 1.234);
+    for doubtful in ["a\t1,234", "a\t1.234\nb\t0,5"] {
+        assert!(first(doubtful).unwrap_err().to_string().contains("thousands separator"));
+    }
+}
+
+#[test]
+fn errors_name_the_line_and_the_cause() {
+    let header = "subject,mean_reward\r\n";
+    assert_eq!(
+        failure(format!("{header}a,1\r\n\r\nb,lots\r\n")),
+        "line 4, column `mean_reward`: `lots` is not a number"
+    );
+    assert!(failure(format!("{header}a,NaN")).contains("not a finite number"));
+    assert_eq!(
+        failure(format!("{header}1,0,5\n2,0,7")),
+        "line 2: 3 cell(s) where the header has 2"
+    );
+    assert_eq!(
+        failure(format!("{header}a,1\n\"b,2\nc,3")),
+        "line 3: 1 cell(s) where the header has 2"
+    );
+    assert_eq!(
+        failure("My rats\nrat;points\n1;2\n"),
+        "line 2: no column named `subject`; the header has: rat, points"
+    );
+    assert!(failure("subject,Subject\na,b").contains("could both be"));
+    assert_eq!(failure("\n \n"), "the table is empty");
+    assert!(failure(b"PK\x03\x04\0\0").contains("save it as CSV"));
+}
+
+#[test]
+fn flags_and_missing_values() {
+    let mut table = Table::new(&b"a,b,c,d\nTRUE,0.00,NA,2"[..], &[]).unwrap();
+    let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| table.require(&[name]).unwrap());
+    let row = table.next_row().unwrap().unwrap();
+    assert!(row.flag(a).unwrap() && !row.flag(b).unwrap() && row.flag(d).is_err());
+    assert!(row.is_missing(c) && !row.is_missing(b));
+}
+
+#[test]
+fn rows_past_the_sampled_start_keep_their_lines() {
+    let body: String = (0..40_000).map(|i| format!("s{i};{i},5\r\n")).collect();
+    let rows = read(format!("subject;mean_reward\r\n{body}")).unwrap();
+    assert_eq!(rows.len(), 40_000);
+    assert!(rows.iter().all(|(line, _, reward)| *reward == *line as f64 - 1.5));
+}
+
+#[test]
+fn formulas_are_escaped_and_numbers_are_not() {
+    assert_eq!(["=x", "@a", "-a", "-3", "007"].map(escape), ["'=x", "'@a", "'-a", "-3", "007"]);
+    for name in ["007", "NA", "-3", "=x", "'=x", "'tis", "#1"] {
+        assert_eq!(read(format!("subject,mean_reward\n{},1", escape(name))).unwrap()[0].1, name);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: prop::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn escaping_round_trips(text in "[-+=@' \t0-9a.]{0,6}") {
+        let escaped = escape(&text);
+        prop_assert_eq!(unescape(&escaped), &text);
+        prop_assert!(!escaped.starts_with(['=', '@', '\t']));
+    }
+
+    #[test]
+    fn no_input_panics(text in "(subject|mean_reward|sep=|[,;\t \"\r\n#.%−é01-]){0,40}") {
+        if let Ok(rows) = read(&text) {
+            prop_assert!(rows.iter().all(|row| row.2.is_finite()));
+        }
+    }
+}
