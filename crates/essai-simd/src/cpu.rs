@@ -1,0 +1,59 @@
+use std::sync::LazyLock;
+
+use fearless_simd::Level;
+
+/// The widest instruction set that this CPU runs, detected once.
+///
+/// On x86, the environment variable `ESSAI_SIMD` (`avx2`, `sse4.2` or `sse2`) caps it.
+#[inline]
+pub fn level() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+        let cap = std::env::var("ESSAI_SIMD").unwrap_or_default();
+        capped(Level::new(), &cap.to_ascii_lowercase())
+    });
+    *LEVEL
+}
+
+/// The name of [`level`], to print beside a timing.
+pub fn level_name() -> &'static str {
+    match level() {
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        Level::Avx512(_) => "avx512",
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        Level::Avx2(_) => "avx2",
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        Level::Sse4_2(_) => "sse4.2",
+        #[cfg(target_arch = "aarch64")]
+        Level::Neon(_) => "neon",
+        _ => "baseline",
+    }
+}
+
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+fn capped(best: Level, cap: &str) -> Level {
+    let lower = match cap {
+        "avx2" => best.as_avx2().map(Level::Avx2),
+        "sse4.2" => best.as_sse4_2().map(Level::Sse4_2),
+        "sse2" => best.as_sse2().map(Level::Sse2),
+        _ => None,
+    };
+    lower.unwrap_or(best)
+}
+
+#[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+fn capped(best: Level, _cap: &str) -> Level {
+    best
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cap_only_lowers_the_level() {
+        assert!(capped(Level::new(), "avx2").as_avx512().is_none());
+        let lowest = capped(Level::new(), "sse2");
+        assert!(lowest.as_sse4_2().is_none());
+        assert!(capped(lowest, "avx2").as_avx2().is_none());
+    }
+}
