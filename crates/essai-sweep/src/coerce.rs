@@ -1,0 +1,179 @@
+//! What a user wrote, in a config or a flag, as a checked value of a key's type.
+
+use serde_json::{Map, Value};
+use toml::de::DeValue;
+
+use crate::number::is_whole;
+use crate::suggest::{closest, same_name, unknown};
+use crate::{Key, Type};
+
+/// A TOML value as JSON. A date becomes its text.
+pub(crate) fn json_of(value: &DeValue) -> Result<Value, String> {
+    Ok(match value {
+        DeValue::String(text) => text.as_ref().into(),
+        DeValue::Boolean(flag) => (*flag).into(),
+        DeValue::Datetime(date) => date.to_string().into(),
+        DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix())
+            .ok()
+            .and_then(serde_json::Number::from_i128)
+            .ok_or_else(|| format!("{number} is too large"))?
+            .into(),
+        DeValue::Float(number) => (number.as_str().parse().ok())
+            .and_then(serde_json::Number::from_f64)
+            .map_or_else(|| number.as_str().into(), Value::Number),
+        DeValue::Array(items) => {
+            items.iter().map(|item| json_of(item.get_ref())).collect::<Result<_, _>>()?
+        }
+        DeValue::Table(table) => table
+            .iter()
+            .map(|(key, item)| Ok((key.get_ref().to_string(), json_of(item.get_ref())?)))
+            .collect::<Result<Map<_, _>, String>>()?
+            .into(),
+    })
+}
+
+impl Key {
+    /// Checks `value`; the error names this key.
+    pub(crate) fn accept(&self, value: &Value) -> Result<Value, String> {
+        self.accepts.accept(value).map_err(|why| format!("`{}` {why}", self.name))
+    }
+}
+
+impl Type {
+    /// `value` in its one spelling, or what is wrong with it: "must be ..., not ...".
+    pub(crate) fn accept(&self, value: &Value) -> Result<Value, String> {
+        let accepted = match (self, value) {
+            (Self::Any, _) | (Self::Bool, Value::Bool(_)) | (Self::Optional(_), Value::Null) => {
+                Some(value.clone())
+            }
+            (Self::Text, Value::String(_)) => Some(value.clone()),
+            (Self::Input, Value::String(text)) if !text.trim().is_empty() => Some(value.clone()),
+            (Self::Text, Value::Number(number)) => Some(number.to_string().into()),
+            (Self::Number(bounds), _) => {
+                value.as_f64().filter(|&number| bounds.contains(number)).map(Value::from)
+            }
+            (Self::Integer(bounds), Value::Number(exact)) => {
+                match value.as_f64().filter(|&number| bounds.contains(number)) {
+                    Some(_) if !exact.is_f64() => Some(value.clone()),
+                    number => number.filter(|&n| is_whole(n)).map(|n| (n as i64).into()),
+                }
+            }
+            (Self::Choice(choices), Value::String(text)) => {
+                let names: Vec<&str> = choices.iter().map(|choice| choice.0.as_str()).collect();
+                let found = names.iter().find(|name| same_name(name, text.trim()));
+                if let (None, Some(meant)) = (found, closest(text, &names)) {
+                    return Err(format!("must be {self}, not {value}; did you mean \"{meant}\"?"));
+                }
+                found.map(|&name| name.into())
+            }
+            (Self::List(item, length), _) => {
+                let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+                let accepted = items.iter().map(|each| item.accept(each));
+                let accepted: Result<Value, _> = accepted.collect();
+                let accepted = accepted.map_err(|why| format!("has an item that {why}"))?;
+                length.contains(items.len() as f64).then_some(accepted)
+            }
+            (Self::Map(_) | Self::Fields(_), Value::Object(table)) => {
+                Some(self.accept_table(table)?)
+            }
+            (Self::Either(types), _) => types.iter().find_map(|each| each.accept(value).ok()),
+            (Self::Optional(inner), _) => {
+                let none = value.as_str().is_some_and(|text| same_name(text, "none"));
+                return match inner.accept(value) {
+                    Ok(_) if none && matches!(**inner, Self::Input) => Ok(Value::Null),
+                    Err(_) if none => Ok(Value::Null),
+                    other => other,
+                };
+            }
+            _ => None,
+        };
+        accepted.ok_or_else(|| format!("must be {self}, not {value}"))
+    }
+
+    fn accept_table(&self, table: &Map<String, Value>) -> Result<Value, String> {
+        let mut accepted = Map::new();
+        for (name, value) in table {
+            let item = self.item(name).map_err(|why| format!("has an {why}"))?;
+            let value = item.accept(value).map_err(|why| format!("has a `{name}` that {why}"))?;
+            accepted.insert(name.clone(), value);
+        }
+        Ok(accepted.into())
+    }
+
+    /// The type of the entry `name` of a table.
+    fn item(&self, name: &str) -> Result<&Self, String> {
+        match self {
+            Self::Map(item) => Ok(item),
+            Self::Fields(keys) => find_key(keys, name).map(|key| &key.accepts),
+            _ => Ok(&Self::Any),
+        }
+    }
+
+    /// Reads a flag's text. It may be TOML, but text needs no quotes, a list no brackets and a
+    /// table no braces. What makes no sense stays text, for [`Self::accept`] to refuse.
+    pub(crate) fn parse(&self, text: &str) -> Value {
+        let trimmed = text.trim();
+        let toml = DeValue::parse(trimmed).ok().and_then(|value| json_of(value.get_ref()).ok());
+        let parts = |open: char, close: char| {
+            let inside = trimmed.strip_prefix(open).and_then(|rest| rest.strip_suffix(close));
+            inside.unwrap_or(trimmed).split(',').map(str::trim).filter(|part| !part.is_empty())
+        };
+        let parsed = match (self, toml) {
+            (Self::Optional(inner), _) => Some(inner.parse(text)),
+            (Self::Either(types), _) => {
+                types.iter().find_map(|each| each.accept(&each.parse(text)).ok())
+            }
+            (Self::Text | Self::Input | Self::Choice(_), toml) => toml.filter(Value::is_string),
+            (Self::Bool, _) => match trimmed.to_lowercase().as_str() {
+                "true" | "yes" | "on" | "1" => Some(true.into()),
+                "false" | "no" | "off" | "0" => Some(false.into()),
+                _ => None,
+            },
+            (Self::Integer(_) | Self::Number(_), None) => {
+                trimmed.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number)
+            }
+            (Self::List(..), Some(list @ Value::Array(_))) => Some(list),
+            (Self::List(..), _) if same_name(trimmed, "none") => None,
+            (Self::List(item, _), _) => Some(parts('[', ']').map(|part| item.parse(part)).collect()),
+            (Self::Map(_) | Self::Fields(_), None) => parts('{', '}')
+                .map(|part| {
+                    let (name, text) = part.split_once('=')?;
+                    let item = self.item(name.trim()).unwrap_or(&Self::Any);
+                    Some((name.trim().to_owned(), item.parse(text.trim())))
+                })
+                .collect::<Option<Map<_, _>>>()
+                .map(Value::Object),
+            (_, toml) => toml,
+        };
+        parsed.unwrap_or_else(|| text.into())
+    }
+
+    /// Replaces each input in an accepted `value` by `locate` of its text.
+    pub(crate) fn map_inputs(&self, value: &mut Value, locate: &impl Fn(&str) -> Value) {
+        match (self, &mut *value) {
+            (Self::Input, Value::String(text)) => *value = locate(text),
+            (Self::Optional(inner), _) => inner.map_inputs(value, locate),
+            (Self::Either(types), _) => {
+                if let Some(fitting) = types.iter().find(|each| each.accept(value).is_ok()) {
+                    fitting.map_inputs(value, locate);
+                }
+            }
+            (Self::List(item, _), Value::Array(items)) => {
+                items.iter_mut().for_each(|each| item.map_inputs(each, locate));
+            }
+            (_, Value::Object(table)) => {
+                for (name, each) in table {
+                    self.item(name).unwrap_or(&Self::Any).map_inputs(each, locate);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The key called `name`, or a message with a suggestion.
+pub(crate) fn find_key<'a>(keys: &'a [Key], name: &str) -> Result<&'a Key, String> {
+    keys.iter().find(|key| key.name == name).ok_or_else(|| {
+        unknown("key", name, &keys.iter().map(|key| key.name.as_str()).collect::<Vec<_>>())
+    })
+}

@@ -1,0 +1,257 @@
+//! Reading a config: every key and value is checked against its kind, with its place kept.
+
+mod node;
+mod published;
+mod report;
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+use toml::de::DeTable;
+
+use self::node::{Node, Table};
+pub(crate) use self::published::Reference;
+use crate::given::{Document, Given, Origin};
+use crate::{Bounds, Error, Flag, Kind, MAX_RUNS, Registry, ReportOptions, Type, value_text};
+
+const MAX_BYTES: u64 = 16 << 20;
+const TOP_KEYS: [&str; 10] = [
+    "kind",
+    "description",
+    "notes",
+    "seeds",
+    "save",
+    "params",
+    "grid",
+    "case",
+    "report",
+    "published",
+];
+
+/// A named variant.
+#[derive(Debug)]
+pub(crate) struct Case {
+    pub name: String,
+    pub given: Vec<Given>,
+}
+
+/// A config whose keys and values are each valid. A [`Plan`](crate::Plan) checks them together.
+#[derive(Debug)]
+pub struct Config {
+    name: String,
+    pub(crate) document: Arc<Document>,
+    pub(crate) kind: Kind,
+    /// Where to point at a fault that no written key accounts for.
+    pub(crate) kind_origin: Origin,
+    pub(crate) description: String,
+    pub(crate) notes: String,
+    pub(crate) seeds: Vec<u64>,
+    pub(crate) save: bool,
+    pub(crate) params: Vec<Given>,
+    pub(crate) cases: Vec<Case>,
+    /// The values of each axis; none is empty.
+    pub(crate) grid: Vec<Vec<Given>>,
+    pub(crate) overrides: Vec<Given>,
+    pub(crate) report: ReportOptions,
+    pub(crate) published: Vec<Reference>,
+}
+
+impl Config {
+    /// Reads configs for one sweep, and applies each flag to those whose kind has its key.
+    pub fn read_all(paths: &[PathBuf], registry: &Registry, flags: &[Flag]) -> Result<Vec<Self>, Error> {
+        let mut configs: Vec<Self> = Vec::new();
+        let mut names: HashMap<String, &Path> = HashMap::new();
+        for path in paths {
+            let config = Self::read(path, registry)?;
+            // Some file systems ignore letter case.
+            match names.insert(config.name.to_lowercase(), path) {
+                None => configs.push(config),
+                Some(other) if fs::canonicalize(other).ok() == fs::canonicalize(path).ok() => {}
+                Some(other) => {
+                    return Err(Error::Usage(format!(
+                        "{} and {} are both named `{}`, so they would share a results folder; \
+                         rename one",
+                        other.display(),
+                        path.display(),
+                        config.name
+                    )));
+                }
+            }
+        }
+        for flag in flags {
+            let known_somewhere = configs.iter().any(|config| config.has_key(flag));
+            for config in &mut configs {
+                if config.has_key(flag) || !known_somewhere {
+                    config.set(flag)?;
+                }
+            }
+        }
+        Ok(configs)
+    }
+
+    /// Reads the config at `path`.
+    pub fn read(path: &Path, registry: &Registry) -> Result<Self, Error> {
+        if fs::metadata(path).map_err(Error::io(path))?.len() > MAX_BYTES {
+            return Err(Error::Usage(format!("{}: too large for a config", path.display())));
+        }
+        Self::parse(path, fs::read_to_string(path).map_err(Error::io(path))?, registry)
+    }
+
+    /// Reads `text` as if it were the config at `path`.
+    pub fn parse(path: &Path, text: String, registry: &Registry) -> Result<Self, Error> {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        if name.trim_matches('.').is_empty() {
+            return Err(Error::Usage(format!("{}: a config needs a name", path.display())));
+        }
+        let document = Arc::new(Document { path: path.to_owned(), text });
+        let root = DeTable::parse(&document.text).map_err(|error| {
+            let origin = Origin::Config(Arc::clone(&document), error.span().unwrap_or(0..0));
+            origin.error(format!("not valid TOML: {}", error.message()))
+        })?;
+        let top = Table::new(&document, root.get_ref(), 0..0);
+
+        let Some(kind_node) = top.get("kind") else {
+            top.allow_only(&TOP_KEYS)?;
+            let kinds: Vec<_> = registry.kinds().iter().map(Kind::name).collect();
+            return Err(top.error(format!("`kind` is missing; set it to one of {}", kinds.join(", "))));
+        };
+        let kind = registry.get(&kind_node.text()?).map_err(|why| kind_node.error(why))?;
+        let is_parameter = |node: &Node| kind.keys().iter().any(|key| key.name == node.name);
+        if let Some(node) = top.entries().find(|it| !TOP_KEYS.contains(&it.name) && is_parameter(it)) {
+            return Err(node.key_error(format!("`{}` belongs under [params] or [grid]", node.name)));
+        }
+        top.allow_only(&TOP_KEYS)?;
+
+        let entries = |name| top.get(name).map_or(Ok(Vec::new()), |node| node.entries());
+        let params = entries("params")?.iter().map(|node| given(kind, node)).collect::<Result<_, _>>()?;
+        let grid: Vec<_> =
+            entries("grid")?.iter().map(|node| axis(kind, node)).collect::<Result<_, _>>()?;
+        let cases = cases(kind, &top.tables("case")?)?;
+        let seeds = match top.get("seeds") {
+            Some(node) => seeds(&node.json()?, &node.origin())?,
+            None => vec![0],
+        };
+        let published = top.tables("published")?;
+        let published = published.iter().map(|table| Reference::read(table, kind, &cases, &grid));
+        Ok(Self {
+            name,
+            kind_origin: kind_node.origin(),
+            description: top.optional("description", &Type::Text)?.unwrap_or_default(),
+            notes: top.optional("notes", &Type::Text)?.unwrap_or_default(),
+            save: top.optional("save", &Type::Bool)?.unwrap_or(true),
+            report: top.get("report").map(|node| report::read(&node, kind)).transpose()?.unwrap_or_default(),
+            published: published.collect::<Result<_, _>>()?,
+            seeds,
+            params,
+            cases,
+            grid,
+            overrides: Vec::new(),
+            kind: kind.clone(),
+            document: Arc::clone(&document),
+        })
+    }
+
+    /// Its file's stem, which names its results folder.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether `flag` names `seeds` or a key of this config's kind.
+    pub fn has_key(&self, flag: &Flag) -> bool {
+        let name = flag.key_name();
+        name == "seeds" || self.kind.keys().iter().any(|key| key.name == name)
+    }
+
+    /// Sets a key for every run, collapsing its axis if it has one; or sets `seeds`.
+    pub fn set(&mut self, flag: &Flag) -> Result<(), Error> {
+        if flag.key_name() == "seeds" {
+            self.seeds = seeds(&seeds_type().parse(&flag.text), &flag.origin())?;
+        } else {
+            let given = Given::from_flag(&self.kind, flag)?;
+            self.grid.retain(|axis| axis[0].key != given.key);
+            self.overrides.retain(|other| other.key != given.key);
+            self.overrides.push(given);
+        }
+        Ok(())
+    }
+}
+
+fn given(kind: &Kind, node: &Node) -> Result<Given, Error> {
+    let key = node.key_of(kind)?;
+    let value = node.json()?;
+    if value.is_array() && key.accept(&value).is_err() && key.accept(&value[0]).is_ok() {
+        let items = value.as_array().into_iter().flatten();
+        if items.map(|item| key.accept(item)).all(|item| item.is_ok_and(|item| !item.is_array())) {
+            let name = node.name;
+            return Err(node.error(format!("`{name}` takes one value here; sweep it under [grid]")));
+        }
+    }
+    Given::new(key, &value, node.origin())
+}
+
+fn axis(kind: &Kind, node: &Node) -> Result<Vec<Given>, Error> {
+    let (key, name) = (node.key_of(kind)?, node.name);
+    let Some(items) = node.items() else {
+        return Err(node.error(format!(
+            "the axis `{name}` must be a list of values; a fixed value goes under [params]"
+        )));
+    };
+    if items.is_empty() {
+        return Err(node.error(format!("the axis `{name}` is empty, so the grid has no runs")));
+    }
+    let mut seen = HashSet::new();
+    let value = |item: &Node| {
+        let given = Given::new(key, &item.json()?, item.origin())?;
+        if !seen.insert(given.value.clone()) {
+            let twice = value_text(&given.value);
+            return Err(item.error(format!("the axis `{name}` lists {twice} twice")));
+        }
+        Ok(given)
+    };
+    items.iter().map(value).collect()
+}
+
+fn cases(kind: &Kind, tables: &[Table]) -> Result<Vec<Case>, Error> {
+    let mut seen = HashSet::new();
+    let case = |table: &Table| {
+        let node = table.require("name")?;
+        let name = node.text()?;
+        if name.trim().is_empty() {
+            return Err(node.error("the name of a case cannot be empty"));
+        }
+        if !seen.insert(name.clone()) {
+            return Err(node.error(format!("two cases are named `{name}`")));
+        }
+        let others = table.entries().filter(|node| node.name != "name");
+        Ok(Case { name, given: others.map(|node| given(kind, &node)).collect::<Result<_, _>>()? })
+    };
+    tables.iter().map(case).collect()
+}
+
+fn seeds_type() -> Type {
+    let list = Type::List(Box::new(Type::Integer(Bounds::at_least(0.0))), Bounds::at_least(1.0));
+    Type::Either(vec![Type::Integer(Bounds::default()), list])
+}
+
+fn seeds(value: &Value, origin: &Origin) -> Result<Vec<u64>, Error> {
+    match seeds_type().accept(value) {
+        Ok(Value::Array(items)) => {
+            let seeds: Vec<u64> = items.iter().filter_map(Value::as_u64).collect();
+            let mut seen = HashSet::new();
+            match seeds.iter().find(|&&seed| !seen.insert(seed)) {
+                Some(seed) => Err(origin.error(format!("`seeds` lists {seed} twice"))),
+                None => Ok(seeds),
+            }
+        }
+        count => match count.ok().and_then(|count| count.as_u64()) {
+            Some(count @ 1..=MAX_RUNS) => Ok((0..count).collect()),
+            _ => Err(origin.error(format!(
+                "`seeds` must be a count from 1 to {MAX_RUNS}, or a list of whole numbers from 0 \
+                 up, not {value}"
+            ))),
+        },
+    }
+}

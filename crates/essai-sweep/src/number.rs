@@ -1,0 +1,116 @@
+//! Numbers as text and JSON: whole ones without a point, non-finite ones by name.
+
+use std::fmt;
+
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// Up to here, an `f64` holds every whole number.
+const EXACT: f64 = 9_007_199_254_740_992.0;
+
+/// The shortest text that reads back as `value`: `3`, `0.25`, `1e-9`, `inf`, `-inf` or `nan`.
+pub fn number_text(value: f64) -> String {
+    match serde_json::Number::from_f64(value) {
+        Some(_) if is_whole(value) => (value as i64).to_string(),
+        Some(number) => number.to_string(),
+        None if value.is_nan() => "nan".to_owned(),
+        None => value.to_string(),
+    }
+}
+
+pub(crate) fn is_whole(value: f64) -> bool {
+    value.fract() == 0.0 && value.abs() <= EXACT
+}
+
+struct Number(f64);
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            value if is_whole(value) => serializer.serialize_i64(value as i64),
+            value if value.is_finite() => serializer.serialize_f64(value),
+            value => serializer.serialize_str(&number_text(value)),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => text.parse().ok(),
+            other => other.as_f64(),
+        }
+        .map(Self)
+        .ok_or_else(|| de::Error::custom("expected a number"))
+    }
+}
+
+/// For `#[serde(with)]` on a list of numbers that may not be finite.
+pub(crate) mod list {
+    use super::{Deserialize, Deserializer, Number, Serializer};
+
+    pub fn serialize<S: Serializer>(values: &[f64], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(values.iter().copied().map(Number))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<f64>, D::Error> {
+        Ok(Vec::<Number>::deserialize(from)?.into_iter().map(|number| number.0).collect())
+    }
+}
+
+/// Named numbers, in the order they were added. In JSON, an object.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Numbers(Vec<(String, f64)>);
+
+impl Numbers {
+    /// The number called `name`.
+    pub fn get(&self, name: &str) -> Option<f64> {
+        self.iter().find(|&(other, _)| other == name).map(|(_, value)| value)
+    }
+
+    /// Each name and its number.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), *value))
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn set(&mut self, name: String, value: f64) {
+        match self.0.iter_mut().find(|(other, _)| *other == name) {
+            Some(entry) => entry.1 = value,
+            None => self.0.push((name, value)),
+        }
+    }
+}
+
+impl Serialize for Numbers {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter().map(|(name, value)| (name, Number(value))))
+    }
+}
+
+impl<'de> Deserialize<'de> for Numbers {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Entries;
+        impl<'de> Visitor<'de> for Entries {
+            type Value = Numbers;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str("named numbers")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Numbers, A::Error> {
+                let mut entries = Vec::new();
+                while let Some((name, Number(value))) = map.next_entry()? {
+                    entries.push((name, value));
+                }
+                entries.shrink_to_fit();
+                Ok(Numbers(entries))
+            }
+        }
+        deserializer.deserialize_map(Entries)
+    }
+}

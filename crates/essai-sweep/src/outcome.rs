@@ -1,0 +1,123 @@
+//! What a run gives back.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use crate::{Error, Failure, Figure, Numbers, Table, write_atomically};
+
+/// The names that a single run's folder uses for itself.
+const RESERVED: [&str; 2] = ["report.html", "run.json"];
+
+/// The metrics, timings, notes, tables, files and figures of a run.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub(crate) metrics: Numbers,
+    pub(crate) timing: Numbers,
+    pub(crate) notes: Vec<String>,
+    pub(crate) figures: Vec<Figure>,
+    tables: Vec<Table>,
+    files: Vec<(String, Vec<u8>)>,
+}
+
+impl Outcome {
+    /// An empty outcome.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Records a figure that depends only on the parameters, the inputs and the seed.
+    pub fn metric(&mut self, name: impl Into<String>, value: f64) -> &mut Self {
+        self.metrics.set(name.into(), value);
+        self
+    }
+
+    /// Records a figure that depends on the clock. `run_seconds` is added for every run.
+    pub fn timing(&mut self, name: impl Into<String>, value: f64) -> &mut Self {
+        self.timing.set(name.into(), value);
+        self
+    }
+
+    /// Tells the person something, such as what was read and what was left out.
+    pub fn note(&mut self, text: impl Into<String>) -> &mut Self {
+        self.notes.push(text.into());
+        self
+    }
+
+    /// Adds a table.
+    pub fn table(&mut self, table: Table) -> &mut Self {
+        self.figures.extend(table.listing().map(Figure::Listing));
+        self.tables.push(table);
+        self
+    }
+
+    /// Adds a file to save, such as a trained agent. `name` has no folder.
+    pub fn file(&mut self, name: impl Into<String>, bytes: Vec<u8>) -> &mut Self {
+        self.files.push((name.into(), bytes));
+        self
+    }
+
+    /// Adds a figure.
+    pub fn figure(&mut self, figure: impl Into<Figure>) -> &mut Self {
+        let mut figure = figure.into();
+        figure.thin();
+        self.figures.push(figure);
+        self
+    }
+
+    /// The metrics.
+    pub fn metrics(&self) -> &Numbers {
+        &self.metrics
+    }
+
+    /// The timings.
+    pub fn timings(&self) -> &Numbers {
+        &self.timing
+    }
+
+    /// The notes.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The figures, shown tables included.
+    pub fn figures(&self) -> &[Figure] {
+        &self.figures
+    }
+
+    /// The names of the files that [`Self::save`] writes.
+    pub fn file_names(&self) -> Vec<String> {
+        let files = self.files.iter().map(|(name, _)| name.clone());
+        self.tables.iter().map(Table::file_name).chain(files).collect()
+    }
+
+    /// Writes the tables and files into `folder`.
+    pub fn save(&self, folder: &Path) -> Result<(), Error> {
+        fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        for table in &self.tables {
+            write_atomically(&folder.join(table.file_name()), |out| table.write_csv(out))?;
+        }
+        for (name, bytes) in &self.files {
+            write_atomically(&folder.join(name), |out| out.write_all(bytes))?;
+        }
+        Ok(())
+    }
+
+    /// Fails on an outcome that could not be stored as it was meant.
+    pub(crate) fn ensure_well_formed(&self) -> Result<(), Failure> {
+        if let Some(table) = self.tables.iter().find(|table| table.is_ragged()) {
+            return Err(Failure::new(format!("{} has unequal columns", table.file_name())));
+        }
+        if let Some(figure) = self.figures.iter().find(|figure| !figure.is_consistent()) {
+            return Err(Failure::new(format!("the parts of \"{}\" differ in size", figure.title())));
+        }
+        let mut seen = HashSet::new();
+        for name in self.file_names() {
+            let plain = Path::new(&name).file_name().is_some_and(|last| *last == *name);
+            if !plain || RESERVED.contains(&name.as_str()) || !seen.insert(name.to_lowercase()) {
+                return Err(Failure::new(format!("cannot save a file named \"{name}\"")));
+            }
+        }
+        Ok(())
+    }
+}

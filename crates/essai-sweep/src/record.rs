@@ -1,0 +1,105 @@
+//! A finished run as it is stored: one line of a segment.
+//!
+//! The line is `checksum TAB record TAB figures NEWLINE`. The checksum is the 64-bit XXH3 of what
+//! lies between the first tab and the newline, in 16 hexadecimal digits. The other two are JSON.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{Digest, Failure, Figure, Numbers, Outcome};
+
+const CHECKSUM_BYTES: usize = 17;
+
+/// What is kept of a run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Record {
+    /// The identity of its setting.
+    pub setting: Digest,
+    /// Its seed.
+    pub seed: u64,
+    /// Why it failed, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    /// Its metrics.
+    pub metrics: Numbers,
+    /// Its timings.
+    pub timing: Numbers,
+    /// Its notes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// Its tables and files, relative to the folder of the results.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    #[serde(skip)]
+    pub(crate) figures: Figures,
+}
+
+/// Where a run's figures are. Stored ones are read only when they are drawn.
+#[derive(Clone, Debug)]
+pub(crate) enum Figures {
+    Here(Vec<Figure>),
+    Stored { segment: Arc<PathBuf>, offset: u64, length: usize },
+}
+
+impl Default for Figures {
+    fn default() -> Self {
+        Self::Here(Vec::new())
+    }
+}
+
+impl Record {
+    pub(crate) fn done(setting: Digest, seed: u64, outcome: Outcome, files: Vec<String>) -> Self {
+        let Outcome { metrics, timing, notes, figures, .. } = outcome;
+        let figures = Figures::Here(figures);
+        Self { setting, seed, failure: None, metrics, timing, notes, files, figures }
+    }
+
+    pub(crate) fn failed(setting: Digest, seed: u64, failure: &Failure) -> Self {
+        Self { setting, seed, failure: Some(failure.reason().to_owned()), ..Self::default() }
+    }
+
+    /// The metric or timing called `name`.
+    pub fn number(&self, name: &str) -> Option<f64> {
+        self.metrics.get(name).or_else(|| self.timing.get(name))
+    }
+
+    pub(crate) fn to_line(&self) -> serde_json::Result<Vec<u8>> {
+        let mut line = Vec::with_capacity(256);
+        line.resize(CHECKSUM_BYTES, 0);
+        serde_json::to_writer(&mut line, self)?;
+        line.push(b'\t');
+        if let Figures::Here(figures) = &self.figures {
+            serde_json::to_writer(&mut line, figures)?;
+        }
+        let checksum = checksum(&line[CHECKSUM_BYTES..]);
+        line[..CHECKSUM_BYTES].copy_from_slice(checksum.as_bytes());
+        line.push(b'\n');
+        Ok(line)
+    }
+
+    /// Reads the line that starts at `offset` of `segment`. None if it is torn or damaged.
+    pub(crate) fn from_line(line: &[u8], segment: &Arc<PathBuf>, offset: u64) -> Option<Self> {
+        let (stated, body) = line.trim_ascii_end().split_at_checked(CHECKSUM_BYTES)?;
+        if stated != checksum(body).as_bytes() {
+            return None;
+        }
+        let tab = body.iter().position(|&byte| byte == b'\t')?;
+        let mut record: Self = serde_json::from_slice(&body[..tab]).ok()?;
+        let figures = &body[tab + 1..];
+        if figures != b"[]" {
+            let offset = offset + (CHECKSUM_BYTES + tab + 1) as u64;
+            let segment = Arc::clone(segment);
+            record.figures = Figures::Stored { segment, offset, length: figures.len() };
+        }
+        Some(record)
+    }
+}
+
+fn checksum(body: &[u8]) -> String {
+    format!("{:016x}\t", xxh3_64(body))
+}
