@@ -1,1 +1,83 @@
-//! x
+//! Stored runs as statistics, CSV tables, a terminal summary and one HTML page.
+//!
+//! A [`Report`] reads [`Results`] and runs nothing. Its page needs no network and no script, and
+//! stays under 5 MB however large the sweep. Intervals are Student's t at 95%, over seeds.
+
+mod average;
+mod draw;
+mod format;
+mod index;
+mod page;
+mod stats;
+mod summary;
+mod tables;
+mod text;
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use essai_sweep::{Error, Results, write_atomically};
+
+pub use crate::format::{counts_text, plural};
+pub use crate::index::write_index;
+pub use crate::stats::Estimate;
+use crate::summary::Summary;
+pub use crate::text::{failures_text, printable};
+
+/// The statistics of a sweep, ready to be written in any form.
+#[derive(Debug)]
+pub struct Report<'a> {
+    summary: Summary<'a>,
+    cautions: Vec<String>,
+}
+
+impl<'a> Report<'a> {
+    /// Summarises `results`.
+    pub fn new(results: &'a Results) -> Self {
+        Self { summary: Summary::new(results), cautions: Vec::new() }
+    }
+
+    /// Adds warnings to the top of the page, such as that an input has changed since.
+    pub fn with_cautions(self, cautions: Vec<String>) -> Self {
+        Self { cautions, ..self }
+    }
+
+    /// The headline metrics by setting, as a table for a terminal.
+    pub fn text(&self) -> String {
+        text::sweep(&self.summary)
+    }
+
+    /// The notes, shown tables, metrics and timings of a single run, for a terminal.
+    pub fn single_text(&self) -> Result<String, Error> {
+        text::single(&self.summary)
+    }
+
+    /// Writes `report.html` into `folder`, and gives its path.
+    pub fn write_page(&self, folder: &Path) -> Result<PathBuf, Error> {
+        let (path, page) =
+            (folder.join("report.html"), page::render(&self.summary, &self.cautions)?);
+        update(&path, Ok(page.into_string().into_bytes()))?;
+        Ok(path)
+    }
+
+    /// Writes the CSV tables and the page into `folder`, and gives the page's path. A file that
+    /// would not change is left alone.
+    pub fn write(&self, folder: &Path) -> Result<PathBuf, Error> {
+        update(&folder.join("runs.csv"), tables::runs(&self.summary))?;
+        update(&folder.join("summary.csv"), tables::summary(&self.summary))?;
+        update(&folder.join("timings.csv"), tables::timings(&self.summary))?;
+        update(&folder.join("files.csv"), tables::files(&self.summary))?;
+        index::write_card(folder, self.summary.results)?;
+        self.write_page(folder)
+    }
+}
+
+fn update(path: &Path, content: io::Result<Vec<u8>>) -> Result<(), Error> {
+    let content = content.map_err(Error::io(path))?;
+    let same_size = fs::metadata(path).is_ok_and(|old| old.len() == content.len() as u64);
+    if same_size && fs::read(path).is_ok_and(|old| old == content) {
+        return Ok(());
+    }
+    write_atomically(path, |out| out.write_all(&content))
+}

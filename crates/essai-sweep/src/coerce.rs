@@ -33,6 +33,11 @@ pub(crate) fn json_of(value: &DeValue) -> Result<Value, String> {
 }
 
 impl Key {
+    /// Whether it accepts `text` as the value of a flag.
+    pub fn takes(&self, text: &str) -> bool {
+        self.accept(&self.accepts.parse(text)).is_ok()
+    }
+
     /// Checks `value`; the error names this key.
     pub(crate) fn accept(&self, value: &Value) -> Result<Value, String> {
         self.accepts.accept(value).map_err(|why| format!("`{}` {why}", self.name))
@@ -134,7 +139,9 @@ impl Type {
             }
             (Self::List(..), Some(list @ Value::Array(_))) => Some(list),
             (Self::List(..), _) if same_name(trimmed, "none") => None,
-            (Self::List(item, _), _) => Some(parts('[', ']').map(|part| item.parse(part)).collect()),
+            (Self::List(item, _), _) => {
+                Some(parts('[', ']').map(|part| item.parse(part)).collect())
+            }
             (Self::Map(_) | Self::Fields(_), None) => parts('{', '}')
                 .map(|part| {
                     let (name, text) = part.split_once('=')?;

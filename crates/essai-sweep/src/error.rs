@@ -55,7 +55,10 @@ impl Invalid {
 
     /// Blames keys that disagree. The error points at the first of them that the user set.
     pub fn keys(keys: &[&str], message: impl Display) -> Self {
-        Self { keys: keys.iter().map(|&key| key.to_owned()).collect(), message: message.to_string() }
+        Self {
+            keys: keys.iter().map(|&key| key.to_owned()).collect(),
+            message: message.to_string(),
+        }
     }
 }
 

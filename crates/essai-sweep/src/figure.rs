@@ -115,7 +115,11 @@ impl Lines {
     }
 
     /// Adds a plain curve through `(x, y)` points, in order of x.
-    pub fn line(self, name: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+    pub fn line(
+        self,
+        name: impl Into<String>,
+        points: impl IntoIterator<Item = (f64, f64)>,
+    ) -> Self {
         self.with(Series::new(name, points))
     }
 

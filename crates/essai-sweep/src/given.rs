@@ -90,7 +90,8 @@ impl Given {
     }
 
     pub fn from_flag(kind: &Kind, flag: &Flag) -> Result<Self, Error> {
-        let key = find_key(kind.keys(), &flag.key_name()).map_err(|why| flag.origin().error(why))?;
+        let key =
+            find_key(kind.keys(), &flag.key_name()).map_err(|why| flag.origin().error(why))?;
         Self::new(key, &key.accepts.parse(&flag.text), flag.origin())
     }
 }

@@ -310,18 +310,24 @@ impl<'a> Inputs<'a> {
         build: impl FnOnce() -> Result<T, E>,
     ) -> Result<Arc<T>, E> {
         let before = self.opened.borrow().len();
-        let entry = self.shared.cache.get_or_build((TypeId::of::<T>(), Digest::of(&key)), || {
-            let value = build()?;
-            let files = self.opened.borrow_mut().split_off(before);
-            Ok(Entry { bytes: bytes(&value), value: Arc::new(value), files })
-        })?;
+        let entry =
+            self.shared.cache.get_or_build((TypeId::of::<T>(), Digest::of(&key)), || {
+                let value = build()?;
+                let files = self.opened.borrow_mut().split_off(before);
+                Ok(Entry { bytes: bytes(&value), value: Arc::new(value), files })
+            })?;
         self.opened.borrow_mut().extend(entry.files);
         Ok(entry.value.downcast().expect("the type is part of the key"))
     }
 
     fn note(&self, input: &Input, built_in: Option<&'static str>) {
         let Input { text, key, folder } = input.clone();
-        self.lookups.borrow_mut().push(Lookup { key, text, from_caller: folder.is_none(), built_in });
+        self.lookups.borrow_mut().push(Lookup {
+            key,
+            text,
+            from_caller: folder.is_none(),
+            built_in,
+        });
     }
 
     /// The files opened, each once and in order, and the inputs looked up.

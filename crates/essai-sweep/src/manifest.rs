@@ -159,7 +159,8 @@ impl Manifest {
 
     /// The input files whose content is no longer what the sweep read.
     pub fn changed_files(&self) -> Vec<&UsedFile> {
-        let changed = |file: &&UsedFile| Digest::of_file(&file.path).is_ok_and(|now| now != file.digest);
+        let changed =
+            |file: &&UsedFile| Digest::of_file(&file.path).is_ok_and(|now| now != file.digest);
         self.files.iter().filter(changed).collect()
     }
 

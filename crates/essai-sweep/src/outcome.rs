@@ -109,7 +109,10 @@ impl Outcome {
             return Err(Failure::new(format!("{} has unequal columns", table.file_name())));
         }
         if let Some(figure) = self.figures.iter().find(|figure| !figure.is_consistent()) {
-            return Err(Failure::new(format!("the parts of \"{}\" differ in size", figure.title())));
+            return Err(Failure::new(format!(
+                "the parts of \"{}\" differ in size",
+                figure.title()
+            )));
         }
         let mut seen = HashSet::new();
         for name in self.file_names() {

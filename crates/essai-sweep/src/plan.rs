@@ -61,7 +61,8 @@ impl Plan {
         }
 
         let overrides = config.overrides.iter().map(|given| {
-            let shown = planner.manifest.parameter(&given.key).map(|at| planner.manifest.value(0, at));
+            let shown =
+                planner.manifest.parameter(&given.key).map(|at| planner.manifest.value(0, at));
             let shown = shown.filter(|value| !value.is_null()).unwrap_or(&given.value);
             format!("{}={}", given.key, value_text(shown))
         });
@@ -169,7 +170,15 @@ impl<'a> Planner<'a> {
         let checked = self.kind.check(given, shared);
         checked.and_then(|checked| self.push(case, checked, given)).map_err(|invalid| {
             let culprit = invalid.keys.iter().find_map(|key| find(key)).map(|each| &each.origin);
-            let Some(config) = config else { return Error::Usage(invalid.message) };
+            let Some(config) = config else {
+                // A bare input is already named by the message.
+                let flag = culprit
+                    .filter(|it| matches!(it, Origin::Flag(typed) if typed.starts_with("--")));
+                return flag.map_or_else(
+                    || Error::Usage(invalid.to_string()),
+                    |flag| flag.error(&invalid),
+                );
+            };
             let Error::Usage(mut text) = culprit.unwrap_or(config).error(&invalid) else {
                 unreachable!("an origin gives a usage error")
             };
@@ -187,7 +196,12 @@ impl<'a> Planner<'a> {
         })
     }
 
-    fn push(&mut self, case: Option<usize>, checked: Checked, given: &[&Given]) -> Result<(), Invalid> {
+    fn push(
+        &mut self,
+        case: Option<usize>,
+        checked: Checked,
+        given: &[&Given],
+    ) -> Result<(), Invalid> {
         let Checked { setting, values, lookups } = checked;
         let id = self.identify(&values, &lookups, &setting.files)?;
         let mut shown = self.respell(values, &lookups, |lookup| match &self.anchor {
@@ -221,7 +235,12 @@ impl<'a> Planner<'a> {
 
     /// Hashes all that a run depends on but its seed. A file counts by its name, which may pick
     /// its reader, and its content; not by its folder.
-    fn identify(&mut self, values: &Value, lookups: &[Lookup], files: &[InputFile]) -> Result<Digest, Invalid> {
+    fn identify(
+        &mut self,
+        values: &Value,
+        lookups: &[Lookup],
+        files: &[InputFile],
+    ) -> Result<Digest, Invalid> {
         let Some(build) = self.build else { return Ok(Digest::default()) };
         let values = self.respell(values.clone(), lookups, |lookup| {
             Path::new(&lookup.text).file_name().unwrap_or_default().to_string_lossy().into_owned()
@@ -240,15 +259,21 @@ impl<'a> Planner<'a> {
     }
 
     /// Gives built-in names their own spelling, and paths that of `path`.
-    fn respell(&self, mut values: Value, lookups: &[Lookup], path: impl Fn(&Lookup) -> String) -> Value {
+    fn respell(
+        &self,
+        mut values: Value,
+        lookups: &[Lookup],
+        path: impl Fn(&Lookup) -> String,
+    ) -> Value {
         for key in self.kind.keys() {
             let Some(value) = values.get_mut(&key.name) else { continue };
-            key.accepts.map_inputs(value, &|text| {
-                match lookups.iter().find(|each| each.key == key.name && each.text == text) {
-                    Some(Lookup { built_in: Some(name), .. }) => (*name).into(),
-                    Some(lookup) => path(lookup).into(),
-                    None => text.into(),
-                }
+            key.accepts.map_inputs(value, &|text| match lookups
+                .iter()
+                .find(|each| each.key == key.name && each.text == text)
+            {
+                Some(Lookup { built_in: Some(name), .. }) => (*name).into(),
+                Some(lookup) => path(lookup).into(),
+                None => text.into(),
             });
         }
         values

@@ -58,7 +58,9 @@ impl Results {
         let width = manifest.seeds.len();
         let mut runs: Vec<Option<Arc<Record>>> = vec![None; manifest.rows.len() * width];
         let damaged = store.scan(|record| {
-            if let (Some(row), Some(seed)) = (first_rows.get(&record.setting), seeds.get(&record.seed)) {
+            if let (Some(row), Some(seed)) =
+                (first_rows.get(&record.setting), seeds.get(&record.seed))
+            {
                 // The first result stands; until there is one, the latest failure does.
                 let slot = &mut runs[row * width + seed];
                 if slot.as_ref().is_none_or(|old| old.failure.is_some()) {

@@ -106,7 +106,8 @@ impl Sweep {
     /// A name that people can find, ending in a hash that no other run has.
     fn run_folder(&self, row: usize, seed: u64) -> String {
         let plain = |c: char| if c.is_ascii_alphanumeric() || "=.-".contains(c) { c } else { '_' };
-        let label: String = self.manifest().label(row).chars().map(plain).take(LABEL_CHARS).collect();
+        let label: String =
+            self.manifest().label(row).chars().map(plain).take(LABEL_CHARS).collect();
         let id = Digest::of(&(self.manifest().rows[row].setting, seed)).short();
         format!("runs/{}", format!("{label}_seed={seed}_{id}").trim_start_matches(['_', '.', '-']))
     }
@@ -256,7 +257,8 @@ impl Session {
         // A broadcast job cannot be stolen, so a thread that waits inside one run never starts
         // another. Once the queue is empty, idle threads help with the runs that remain.
         let workers = Arc::clone(&queue);
-        self.pool.spawn_broadcast(move |thread| workers.work(&workers.workers[thread.index()], &sender));
+        self.pool
+            .spawn_broadcast(move |thread| workers.work(&workers.workers[thread.index()], &sender));
 
         let (mut stopped, mut error) = (None::<Instant>, None);
         let mut next_tick = Instant::now() + TICK;

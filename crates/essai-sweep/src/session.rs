@@ -47,8 +47,10 @@ impl std::fmt::Debug for Session {
 impl Session {
     /// A session with this many threads, or one for each core.
     pub fn new(threads: Option<usize>) -> Result<Self, Error> {
-        let pool = ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).stack_size(STACK_BYTES);
-        let pool = pool.build().map_err(|why| Error::Usage(format!("cannot start threads: {why}")))?;
+        let pool =
+            ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).stack_size(STACK_BYTES);
+        let pool =
+            pool.build().map_err(|why| Error::Usage(format!("cannot start threads: {why}")))?;
         Ok(Self { pool, shared: Arc::default() })
     }
 
@@ -70,7 +72,13 @@ impl Session {
     }
 
     /// Checks the parameters of a single run.
-    pub fn single(&self, kind: &Kind, flags: &[Flag], seed: u64, wants: Wants) -> Result<Single, Error> {
+    pub fn single(
+        &self,
+        kind: &Kind,
+        flags: &[Flag],
+        seed: u64,
+        wants: Wants,
+    ) -> Result<Single, Error> {
         let given = flags.iter().map(|flag| Given::from_flag(kind, flag));
         let given: Vec<Given> = given.collect::<Result<_, _>>()?;
         let mut planner = Planner::new(kind, wants, wants.tables.then(Self::build).transpose()?);
@@ -80,7 +88,11 @@ impl Session {
     }
 
     /// Does a single run. `watch` hears the fraction done, ten times a second.
-    pub fn run_single(&self, single: &Single, mut watch: impl FnMut(f64)) -> Result<Outcome, Failure> {
+    pub fn run_single(
+        &self,
+        single: &Single,
+        mut watch: impl FnMut(f64),
+    ) -> Result<Outcome, Failure> {
         let (plan, gauge) = (&single.0, Gauge::default());
         let run = Run::new(plan.manifest.seeds[0], plan.wants, &gauge);
         let (sender, receiver) = mpsc::channel();

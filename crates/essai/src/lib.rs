@@ -1,1 +1,10 @@
-//! x
+//! The kinds of experiment that the `essai` program offers, one module each.
+//!
+//! To offer kinds of your own beside them, add to [`registry`] and pass it to [`essai_cli::main`].
+
+use essai_sweep::Registry;
+
+/// Every built-in kind.
+pub fn registry() -> Registry {
+    Registry::new()
+}

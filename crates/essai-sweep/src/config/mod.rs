@@ -61,7 +61,11 @@ pub struct Config {
 
 impl Config {
     /// Reads configs for one sweep, and applies each flag to those whose kind has its key.
-    pub fn read_all(paths: &[PathBuf], registry: &Registry, flags: &[Flag]) -> Result<Vec<Self>, Error> {
+    pub fn read_all(
+        paths: &[PathBuf],
+        registry: &Registry,
+        flags: &[Flag],
+    ) -> Result<Vec<Self>, Error> {
         let mut configs: Vec<Self> = Vec::new();
         let mut names: HashMap<String, &Path> = HashMap::new();
         for path in paths {
@@ -116,17 +120,22 @@ impl Config {
         let Some(kind_node) = top.get("kind") else {
             top.allow_only(&TOP_KEYS)?;
             let kinds: Vec<_> = registry.kinds().iter().map(Kind::name).collect();
-            return Err(top.error(format!("`kind` is missing; set it to one of {}", kinds.join(", "))));
+            return Err(
+                top.error(format!("`kind` is missing; set it to one of {}", kinds.join(", ")))
+            );
         };
         let kind = registry.get(&kind_node.text()?).map_err(|why| kind_node.error(why))?;
         let is_parameter = |node: &Node| kind.keys().iter().any(|key| key.name == node.name);
-        if let Some(node) = top.entries().find(|it| !TOP_KEYS.contains(&it.name) && is_parameter(it)) {
+        if let Some(node) =
+            top.entries().find(|it| !TOP_KEYS.contains(&it.name) && is_parameter(it))
+        {
             return Err(node.key_error(format!("`{}` belongs under [params] or [grid]", node.name)));
         }
         top.allow_only(&TOP_KEYS)?;
 
         let entries = |name| top.get(name).map_or(Ok(Vec::new()), |node| node.entries());
-        let params = entries("params")?.iter().map(|node| given(kind, node)).collect::<Result<_, _>>()?;
+        let params =
+            entries("params")?.iter().map(|node| given(kind, node)).collect::<Result<_, _>>()?;
         let grid: Vec<_> =
             entries("grid")?.iter().map(|node| axis(kind, node)).collect::<Result<_, _>>()?;
         let cases = cases(kind, &top.tables("case")?)?;
@@ -142,7 +151,11 @@ impl Config {
             description: top.optional("description", &Type::Text)?.unwrap_or_default(),
             notes: top.optional("notes", &Type::Text)?.unwrap_or_default(),
             save: top.optional("save", &Type::Bool)?.unwrap_or(true),
-            report: top.get("report").map(|node| report::read(&node, kind)).transpose()?.unwrap_or_default(),
+            report: top
+                .get("report")
+                .map(|node| report::read(&node, kind))
+                .transpose()?
+                .unwrap_or_default(),
             published: published.collect::<Result<_, _>>()?,
             seeds,
             params,

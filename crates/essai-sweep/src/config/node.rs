@@ -133,7 +133,11 @@ impl<'a> Table<'a> {
         self.get(name).ok_or_else(|| self.error(format!("this table needs a `{name}`")))
     }
 
-    pub fn optional<T: DeserializeOwned>(&self, name: &str, accepts: &Type) -> Result<Option<T>, Error> {
+    pub fn optional<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        accepts: &Type,
+    ) -> Result<Option<T>, Error> {
         self.get(name).map(|node| node.typed(accepts)).transpose()
     }
 

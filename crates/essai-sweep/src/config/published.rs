@@ -42,7 +42,8 @@ impl Reference {
         for row in table.tables("rows")? {
             let case = row.get("case").map(|node| case(&node, cases)).transpose()?;
             let listed = row.get("value").map_or_else(|| row.require("values"), Ok)?;
-            let selectors = row.entries().filter(|node| ![listed.name, "case"].contains(&node.name));
+            let selectors =
+                row.entries().filter(|node| ![listed.name, "case"].contains(&node.name));
             let keys = selectors.map(|node| selector(kind, node.name, &node));
             let keys: Vec<_> = keys.collect::<Result<_, _>>()?;
             let values = listed.one_or_many();
@@ -59,7 +60,9 @@ impl Reference {
             for (node, step) in values.iter().zip(&steps) {
                 let figure = match node.json()? {
                     Value::String(gap) if ["-", "?", "", "nan"].contains(&gap.as_str()) => continue,
-                    value => value.as_f64().ok_or_else(|| node.error("expected a number or \"-\""))?,
+                    value => {
+                        value.as_f64().ok_or_else(|| node.error("expected a number or \"-\""))?
+                    }
                 };
                 if metric.percent && !percent && figure > 1.0 {
                     let name = &metric.name;
@@ -88,7 +91,11 @@ impl Reference {
             }
         }
         let values = placed.into_iter().enumerate().filter_map(|(row, it)| Some((row, it?)));
-        Ok(Published { source: self.source.clone(), metric: self.metric.clone(), values: values.collect() })
+        Ok(Published {
+            source: self.source.clone(),
+            metric: self.metric.clone(),
+            values: values.collect(),
+        })
     }
 }
 
@@ -108,7 +115,11 @@ impl Quoted {
 fn case(node: &Node, cases: &[Case]) -> Result<String, Error> {
     let (name, known) = (node.text()?, cases.iter().map(|case| case.name.as_str()));
     let known: Vec<_> = known.collect();
-    if known.contains(&name.as_str()) { Ok(name) } else { Err(node.error(unknown("case", &name, &known))) }
+    if known.contains(&name.as_str()) {
+        Ok(name)
+    } else {
+        Err(node.error(unknown("case", &name, &known)))
+    }
 }
 
 fn selector(kind: &Kind, name: &str, node: &Node) -> Result<(String, Value), Error> {
@@ -117,7 +128,11 @@ fn selector(kind: &Kind, name: &str, node: &Node) -> Result<(String, Value), Err
 }
 
 /// What each of a row's values is for: a value of `along`, or nothing more than the row says.
-fn steps(table: &Table, kind: &Kind, grid: &[Vec<Given>]) -> Result<Vec<Option<(String, Value)>>, Error> {
+fn steps(
+    table: &Table,
+    kind: &Kind,
+    grid: &[Vec<Given>],
+) -> Result<Vec<Option<(String, Value)>>, Error> {
     let Some(along) = table.get("along") else {
         return match table.get("at") {
             Some(at) => Err(at.key_error("`at` needs `along`, the key that it gives values of")),
@@ -128,8 +143,14 @@ fn steps(table: &Table, kind: &Kind, grid: &[Vec<Given>]) -> Result<Vec<Option<(
     find_key(kind.keys(), &name).map_err(|why| along.error(why))?;
     match (table.get("at"), grid.iter().find(|axis| axis[0].key == name)) {
         (Some(at), _) if at.one_or_many().is_empty() => Err(at.error("`at` is empty")),
-        (Some(at), _) => at.one_or_many().iter().map(|it| selector(kind, &name, it).map(Some)).collect(),
-        (None, Some(axis)) => Ok(axis.iter().map(|it| Some((name.clone(), it.value.clone()))).collect()),
-        (None, None) => Err(along.error(format!("`{name}` is not in the grid; list its values in `at`"))),
+        (Some(at), _) => {
+            at.one_or_many().iter().map(|it| selector(kind, &name, it).map(Some)).collect()
+        }
+        (None, Some(axis)) => {
+            Ok(axis.iter().map(|it| Some((name.clone(), it.value.clone()))).collect())
+        }
+        (None, None) => {
+            Err(along.error(format!("`{name}` is not in the grid; list its values in `at`")))
+        }
     }
 }

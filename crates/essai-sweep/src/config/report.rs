@@ -10,7 +10,9 @@ pub(super) fn read(node: &Node, kind: &Kind) -> Result<ReportOptions, Error> {
     let listed = |name| table.get(name).map(|node| node.one_or_many()).unwrap_or_default();
     let key = |node: &Node| match node.text()? {
         name if name == "case" && node.name == "best_per" => Ok(name),
-        name => find_key(kind.keys(), &name).map(|key| key.name.clone()).map_err(|why| node.error(why)),
+        name => {
+            find_key(kind.keys(), &name).map(|key| key.name.clone()).map_err(|why| node.error(why))
+        }
     };
     let directions = ["higher", "lower"].map(|name| (name.to_owned(), String::new()));
     let better = table.optional("better", &Type::Choice(directions.into()))?;

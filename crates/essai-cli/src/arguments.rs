@@ -1,0 +1,168 @@
+//! The commands and their flags. A kind's flags come from its keys.
+
+use std::path::{Path, PathBuf};
+
+use clap::builder::ValueParser;
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use essai_sweep::{Flag, Key, Kind, Registry, Type};
+
+const MAX_THREADS: i64 = 4096;
+const EXIT_STATUS: &str =
+    "Exit status: 0 done; 1 a run failed or did not converge; 2 bad usage, config or input.";
+
+pub fn command(registry: &Registry) -> Command {
+    let folder = Arg::new("folder")
+        .value_name("DIR")
+        .required(true)
+        .value_parser(value_parser!(PathBuf))
+        .help("A config's results, or a folder of them");
+    let kinds: Vec<_> = registry.kinds().iter().map(Kind::name).collect();
+    let kind = Arg::new("kind").value_name("KIND").required(true).help(kinds.join(", "));
+    Command::new("essai")
+        .about("Run experiments, sweep them over settings and seeds, and report on them")
+        .version(env!("CARGO_PKG_VERSION"))
+        .after_help(EXIT_STATUS)
+        .max_term_width(100)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .args_override_self(true)
+        .subcommand(sweep())
+        .subcommand(
+            Command::new("status").about("Count the done, failed and pending runs").arg(&folder),
+        )
+        .subcommand(
+            Command::new("report")
+                .about("Rebuild the tables and the page, running nothing")
+                .arg(folder),
+        )
+        .subcommand(Command::new("new").about("Print a commented starter config").arg(kind))
+        .subcommands(registry.kinds().iter().map(single))
+}
+
+fn sweep() -> Command {
+    let configs = Arg::new("configs").value_name("CONFIG").required(true).num_args(1..);
+    let set = Arg::new("set").long("set").value_name("KEY=VALUE").action(ArgAction::Append);
+    Command::new("sweep").about("Do the runs that configs ask for and their results lack").args([
+        configs
+            .value_parser(value_parser!(PathBuf))
+            .help("TOML files; `essai new KIND` prints one"),
+        out("Where each config gets its folder of results").default_value("results"),
+        threads_flag(),
+        set.value_parser(ValueParser::new(assignment))
+            .help("Set a key for every run, collapsing its axis; or set `seeds`"),
+        switch("dry-run", "Check everything and count the runs, but run and write nothing"),
+    ])
+}
+
+fn single(kind: &Kind) -> Command {
+    let mut command =
+        Command::new(kind.name()).about(kind.about()).after_long_help(metrics_help(kind));
+    if let Some(key) = kind.input() {
+        let input = Arg::new("input").value_name(key.name.to_uppercase()).help(help(key));
+        command = command.arg(input.conflicts_with(id(key)));
+    }
+    let is_input = |key: &Key| kind.input().is_some_and(|input| input.name == key.name);
+    let seed = Arg::new("seed").long("seed").value_name("S").value_parser(value_parser!(u64));
+    command
+        .args([
+            seed.default_value("0").help("The seed of all random numbers"),
+            threads_flag(),
+            out("Write the tables, the saved files and report.html here"),
+            switch("overwrite", "Let --out replace the results of another run"),
+            switch("json", "Print the result as one JSON object"),
+        ])
+        .next_help_heading("Keys")
+        .args(kind.keys().iter().map(|key| key_flag(key).hide(is_input(key))))
+}
+
+fn key_flag(key: &Key) -> Arg {
+    let mut flag = Arg::new(id(key)).long(key.name.replace('_', "-")).help(help(key));
+    if key.name.contains('_') {
+        flag = flag.alias(&key.name);
+    }
+    match plain(key) {
+        Type::Bool => flag.value_name("BOOL").num_args(0..=1).default_missing_value("true"),
+        Type::Integer(_) => flag.value_name("N").allow_hyphen_values(true),
+        Type::Number(_) => flag.value_name("X").allow_hyphen_values(true),
+        Type::List(..) => {
+            flag.value_name("A,B").allow_hyphen_values(true).action(ArgAction::Append)
+        }
+        Type::Map(_) | Type::Fields(_) => flag.value_name("NAME=X,..").action(ArgAction::Append),
+        Type::Choice(_) => flag.value_name("NAME"),
+        _ => flag.value_name("VALUE").allow_negative_numbers(true),
+    }
+}
+
+/// The keys that a single run's command line sets.
+pub fn key_flags(kind: &Kind, matches: &ArgMatches) -> Vec<Flag> {
+    let mut input = kind.input().and_then(|_| matches.get_one::<String>("input")).cloned();
+    let input_is_free = kind.input().is_some_and(|key| !matches.contains_id(&id(key)));
+    let mut flags = Vec::new();
+    for key in kind.keys() {
+        let Some(texts) = matches.get_many::<String>(&id(key)) else { continue };
+        let mut text = texts.cloned().collect::<Vec<_>>().join(",");
+        // In `--q-values model.csv`, what follows the switch is the input.
+        if matches!(plain(key), Type::Bool) && input_is_free && input.is_none() && !key.takes(&text)
+        {
+            input = Some(std::mem::replace(&mut text, "true".to_owned()));
+        }
+        let typed = format!("--{} {text}", key.name.replace('_', "-"));
+        flags.push(Flag { key: key.name.clone(), text, typed });
+    }
+    let input = kind.input().zip(input);
+    flags.extend(input.map(|(key, text)| Flag {
+        key: key.name.clone(),
+        typed: text.clone(),
+        text,
+    }));
+    flags
+}
+
+pub fn folder(matches: &ArgMatches) -> &Path {
+    matches.get_one::<PathBuf>("folder").expect("clap requires it")
+}
+
+pub fn threads(matches: &ArgMatches) -> Option<usize> {
+    matches.get_one::<u16>("threads").map(|&threads| threads.into())
+}
+
+fn id(key: &Key) -> String {
+    format!("key {}", key.name)
+}
+
+fn plain(key: &Key) -> &Type {
+    match &key.accepts {
+        Type::Optional(inner) => inner,
+        other => other,
+    }
+}
+
+fn help(key: &Key) -> String {
+    key.describe()
+        + &key.default_text().map(|text| format!(" [default: {text}]")).unwrap_or_default()
+}
+
+fn metrics_help(kind: &Kind) -> String {
+    let width = kind.metrics().iter().map(|metric| metric.name.len()).max().unwrap_or(0);
+    let lines = kind.metrics().iter().map(|it| format!("\n  {:width$}  {}", it.name, it.help));
+    format!("Metrics and timings:{}", lines.collect::<String>())
+}
+
+fn out(help: &'static str) -> Arg {
+    Arg::new("out").long("out").value_name("DIR").value_parser(value_parser!(PathBuf)).help(help)
+}
+
+fn threads_flag() -> Arg {
+    let flag = Arg::new("threads").long("threads").value_name("N");
+    flag.value_parser(value_parser!(u16).range(1..=MAX_THREADS))
+        .help("[default: one for each core]")
+}
+
+fn switch(name: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
+}
+
+fn assignment(text: &str) -> Result<Flag, &'static str> {
+    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE, such as budget=5")?;
+    Ok(Flag { key: key.to_owned(), text: value.to_owned(), typed: format!("--set {text}") })
+}

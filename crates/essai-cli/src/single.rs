@@ -1,0 +1,138 @@
+//! `essai KIND`: one run, printed and perhaps saved.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::ArgMatches;
+use essai_report::Report;
+use essai_sweep::{Error, Kind, Outcome, Session, Single, Store, Wants, write_atomically};
+use serde_json::{Value, json};
+
+use crate::console::{self, Meter};
+use crate::{Exit, arguments};
+
+/// The result as JSON, with the run's identity and the names of its files.
+const RECEIPT: &str = "run.json";
+const PAGE: &str = "report.html";
+
+pub fn run(kind: &Kind, matches: &ArgMatches) -> Result<(), Exit> {
+    let seed = *matches.get_one::<u64>("seed").expect("it has a default");
+    let out = matches.get_one::<PathBuf>("out");
+    let wants = Wants { figures: out.is_some(), tables: out.is_some() };
+    let session = Session::new(arguments::threads(matches))?;
+    let single = session.single(kind, &arguments::key_flags(kind, matches), seed, wants)?;
+    let out =
+        out.map(|folder| Out::claim(folder, &single, matches.get_flag("overwrite"))).transpose()?;
+
+    let mut meter = Meter::new();
+    let outcome = session.run_single(&single, |fraction| meter.update(fraction, kind.name()));
+    drop(meter);
+    let outcome = outcome.map_err(|failure| match failure.is_bad_input() {
+        true => Exit::usage(failure.reason()),
+        false => Exit::failed(failure.reason()),
+    })?;
+
+    let result = json!({
+        "kind": kind.name(),
+        "params": single.params(),
+        "seed": seed,
+        "metrics": outcome.metrics(),
+        "timing": outcome.timings(),
+        "notes": outcome.notes(),
+    });
+    // The result is printed even if it cannot be saved.
+    let saved = out.as_ref().map(|out| out.save(&outcome, result.clone())).transpose();
+    let results = single.results(outcome);
+    let report = Report::new(&results);
+    let as_json = matches.get_flag("json");
+    if as_json {
+        console::print_verbatim(&format!("{result}\n"))
+    } else {
+        console::print(&report.single_text()?)
+    }?;
+    saved?;
+    if let Some(out) = out {
+        let line =
+            format!("report: {}", report.write_page(out.folder).map_err(Exit::failed)?.display());
+        if as_json { console::tell(&line) } else { console::print(&format!("\n{line}\n"))? }
+    }
+    // Freeing a large cached model would only delay the exit.
+    std::mem::forget(session);
+    Ok(())
+}
+
+/// The folder that `--out` names, found free to write in.
+struct Out<'a> {
+    folder: &'a Path,
+    single: &'a Single,
+    overwrite: bool,
+    /// The files of the run that this one replaces.
+    replaced: Vec<String>,
+}
+
+impl<'a> Out<'a> {
+    /// Refuses, before any work, a folder that holds other results.
+    fn claim(folder: &'a Path, single: &'a Single, overwrite: bool) -> Result<Self, Exit> {
+        if Store::exists(folder) {
+            return Err(Exit::usage(format!(
+                "{} holds a sweep; choose another --out",
+                folder.display()
+            )));
+        }
+        let receipt = fs::read(folder.join(RECEIPT)).ok();
+        let receipt: Value =
+            receipt.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        let mut out = Self { folder, single, overwrite, replaced: Vec::new() };
+        if overwrite || receipt["id"] == out.id() {
+            let names = receipt["files"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            let plain =
+                names.filter(|&name| Path::new(name).file_name().is_some_and(|it| it == name));
+            out.replaced = plain.chain([RECEIPT, PAGE]).map(str::to_owned).collect();
+        }
+        out.ensure_free(&[RECEIPT, PAGE].map(str::to_owned))?;
+        fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        Ok(out)
+    }
+
+    fn id(&self) -> String {
+        let manifest = self.single.manifest();
+        format!("{}-{}", manifest.rows[0].setting, manifest.seeds[0])
+    }
+
+    fn is_input(&self, name: &str) -> bool {
+        let real = |path: &Path| path.canonicalize().ok();
+        let path = real(&self.folder.join(name));
+        path.is_some() && self.single.manifest().files.iter().any(|file| real(&file.path) == path)
+    }
+
+    fn ensure_free(&self, names: &[String]) -> Result<(), Exit> {
+        for name in names {
+            let path = self.folder.join(name);
+            let why = if self.is_input(name) {
+                "is an input of this run; choose another --out"
+            } else if path.exists() && !self.overwrite && !self.replaced.contains(name) {
+                "is not from this run; choose another --out, or pass --overwrite"
+            } else {
+                continue;
+            };
+            return Err(Exit::usage(format!("{} {why}", path.display())));
+        }
+        Ok(())
+    }
+
+    fn save(&self, outcome: &Outcome, mut receipt: Value) -> Result<(), Exit> {
+        let names = outcome.file_names();
+        self.ensure_free(&names)?;
+        outcome.save(self.folder).map_err(Exit::failed)?;
+        // What is left of the replaced run would pass for this one's.
+        for stale in
+            self.replaced.iter().filter(|name| !names.contains(name) && !self.is_input(name))
+        {
+            let _ = fs::remove_file(self.folder.join(stale));
+        }
+        receipt["id"] = self.id().into();
+        receipt["files"] = names.into();
+        write_atomically(&self.folder.join(RECEIPT), |out| writeln!(out, "{receipt:#}"))
+            .map_err(Exit::failed)
+    }
+}

@@ -1,0 +1,142 @@
+//! One type for linear and log axes, so that a chart is written once.
+
+use std::ops::Range;
+
+use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
+use plotters::coord::types::RangedCoordf64;
+
+use crate::format::significant;
+
+const MAX_TICKS: usize = 7;
+
+#[derive(Clone, Debug)]
+pub(super) struct Axis {
+    log: bool,
+    percent: bool,
+    /// The ends, after any logarithm.
+    span: Range<f64>,
+    ticks: Vec<f64>,
+}
+
+impl Axis {
+    /// An axis that holds `low..=high`, with a margin.
+    pub fn new((low, high): (f64, f64), log: bool, percent: bool) -> Self {
+        let place = |value: f64| if log { value.log10() } else { value.clamp(-1e300, 1e300) };
+        let (low, high) = (place(low), place(high));
+        let size = low.abs().max(high.abs());
+        let margin = match high - low {
+            width if width > 1e-9 * size && width > 1e-300 => 0.04 * width,
+            _ if log || size < 1e-300 => 0.5,
+            _ => 0.1 * size,
+        };
+        let span = low - margin..high + margin;
+        let ticks = if log { log_ticks(&span) } else { linear_ticks(span.clone()) };
+        Self { log, percent, span, ticks }
+    }
+
+    /// Marks these values instead, if they are few and far enough apart to label.
+    pub fn marking(mut self, values: &[f64]) -> Self {
+        let gap = 0.09 * (self.span.end - self.span.start);
+        let apart = values.windows(2).all(|pair| self.place(pair[1]) - self.place(pair[0]) >= gap);
+        if apart && !values.is_empty() && values.iter().all(|&value| self.label(value).len() <= 6) {
+            self.ticks = values.to_vec();
+        }
+        self
+    }
+
+    pub fn label(&self, value: f64) -> String {
+        let digits = if self.log { 3 } else { 11 };
+        match value.abs() {
+            _ if self.percent => format!("{}%", significant(100.0 * value, digits)),
+            size if size >= 1e6 && value % 1e4 == 0.0 => format!("{value:e}"),
+            _ => significant(value, digits),
+        }
+    }
+
+    /// The length of the longest label.
+    pub fn label_chars(&self) -> usize {
+        self.ticks.iter().map(|&tick| self.label(tick).len()).max().unwrap_or(0)
+    }
+
+    fn place(&self, value: f64) -> f64 {
+        if self.log { value.max(f64::MIN_POSITIVE).log10() } else { value }
+    }
+}
+
+fn linear_ticks(span: Range<f64>) -> Vec<f64> {
+    let noise = 1e-9 * (span.end - span.start);
+    let ticks = RangedCoordf64::from(span).key_points(MAX_TICKS).into_iter();
+    ticks.map(|tick| if tick.abs() < noise { 0.0 } else { tick }).collect()
+}
+
+fn log_ticks(span: &Range<f64>) -> Vec<f64> {
+    let (first, last) = (span.start.floor() as i32, span.end.ceil() as i32);
+    let within = |steps: &[u8], stride: i32| -> Vec<f64> {
+        let decades = (first..=last).filter(|decade| decade % stride == 0);
+        let ticks =
+            decades.flat_map(|decade| steps.iter().map(move |step| format!("{step}e{decade}")));
+        ticks
+            .filter_map(|text| text.parse().ok())
+            .filter(|tick: &f64| span.contains(&tick.log10()))
+            .collect()
+    };
+    let choices =
+        [within(&[1], 1 + (last - first - 1) / (MAX_TICKS as i32 + 1)), within(&[1, 2, 5], 1)];
+    let fallback = || linear_ticks(10f64.powf(span.start)..10f64.powf(span.end));
+    choices.into_iter().find(|ticks| ticks.len() >= 3).unwrap_or_else(fallback)
+}
+
+impl Ranged for Axis {
+    type FormatOption = NoDefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, limit: (i32, i32)) -> i32 {
+        let placed = self.place(*value).clamp(self.span.start, self.span.end);
+        RangedCoordf64::from(self.span.clone()).map(&placed, limit)
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        if hint.weight().allow_light_points() { Vec::new() } else { self.ticks.clone() }
+    }
+
+    fn range(&self) -> Range<f64> {
+        let value = |placed: f64| if self.log { 10f64.powf(placed) } else { placed };
+        value(self.span.start)..value(self.span.end)
+    }
+}
+
+impl ValueFormatter<f64> for Axis {
+    fn format_ext(&self, value: &f64) -> String {
+        self.label(*value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_range_gets_a_few_distinct_labels() {
+        let linear = [
+            (0.0, 0.0),
+            (5.0, 5.0),
+            (-1e308, 1e308),
+            (1e-200, 3e-200),
+            (1e6, 1e6 + 0.01),
+            (0.1, 0.7),
+        ];
+        let log = [(1.0, 1.0), (1e-300, 1e300), (2.0, 3.0), (1e-4, 0.1), (3.0, 80.0)];
+        let axes = linear
+            .map(|it| Axis::new(it, false, false))
+            .into_iter()
+            .chain(log.map(|it| Axis::new(it, true, false)));
+        for axis in axes {
+            let mut labels: Vec<_> = axis.ticks.iter().map(|&tick| axis.label(tick)).collect();
+            labels.dedup();
+            assert!(
+                labels.len() == axis.ticks.len() && (2..=9).contains(&labels.len()),
+                "{axis:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The runs' own figures: averaged over seeds, and overlaid across settings where that reads well.
+
+use essai_sweep::figure::{Cell, Listing};
+use essai_sweep::{Bars, Error, Figure, Heatmap, Lines, Series};
+use indexmap::{IndexMap, IndexSet};
+use maud::{Markup, html};
+
+use super::{panel, panels};
+use crate::average;
+use crate::draw::bars::{self, Bar};
+use crate::draw::lines::{Chart, Curve, Entry, Frame, INK, Stroke};
+use crate::draw::{PALETTE, heatmap};
+use crate::format::{clipped, plural};
+use crate::summary::Summary;
+use crate::text::cell_text;
+
+const MAX_SETTINGS: usize = 48;
+const MAX_SEEDS: usize = 100;
+const MAX_FIGURES: usize = 40;
+const MAX_SERIES: usize = 32;
+const MAX_SHARES: usize = 10;
+const MAX_BARS: usize = 60;
+/// The bytes of the page that all the figures may take.
+const BUDGET: usize = 2_500_000;
+
+/// One figure of one setting, averaged over its seeds.
+enum Averaged {
+    Lines(Lines),
+    Bars(Bars, Vec<Bar>),
+    /// With the seed, if it is one seed's alone.
+    Heatmap(Heatmap, Option<u64>),
+    Listing(Listing, Option<u64>),
+}
+
+pub(super) fn section(summary: &Summary) -> Result<Markup, Error> {
+    let rows = summary.shown_rows(MAX_SETTINGS);
+    let mut figures: IndexMap<String, Vec<(usize, Averaged)>> = IndexMap::new();
+    for &row in &rows {
+        let mut by_title: IndexMap<String, Vec<(u64, Figure)>> = IndexMap::new();
+        for run in summary.results.done(row).take(MAX_SEEDS) {
+            for figure in summary.results.figures(run)?.into_iter().filter(Figure::is_consistent) {
+                by_title.entry(figure.title().to_owned()).or_default().push((run.seed, figure));
+            }
+        }
+        for (title, seeds) in by_title {
+            figures.entry(title).or_default().extend(averaged(&seeds).map(|figure| (row, figure)));
+        }
+    }
+
+    let (mut left, mut drawn, mut cut) = (BUDGET, Vec::new(), figures.len() > MAX_FIGURES);
+    figures.truncate(MAX_FIGURES);
+    for (at, (title, settings)) in figures.iter().enumerate() {
+        // A figure may use twice its share of what is left, and one panel whatever its size.
+        let (mut own, share) = (draw(summary, settings), 2 * left / (figures.len() - at + 1));
+        let (count, mut used) = (own.len(), 0);
+        own.retain(|panel| {
+            let fits = used + panel.0.len() <= if used == 0 { left } else { share };
+            used += if fits { panel.0.len() } else { 0 };
+            fits
+        });
+        left -= used;
+        cut |= own.len() < count;
+        drawn.push((clipped(title, 200), own));
+    }
+    drawn.retain(|(_, own)| !own.is_empty());
+
+    let seeds = summary.manifest.seeds.len();
+    Ok(html! {
+        @if !drawn.is_empty() {
+            p.small {
+                @if seeds > MAX_SEEDS { "Means over the first " (MAX_SEEDS) " seeds, with 95% bands. " }
+                @else if seeds > 1 { "Means over seeds, with 95% bands. " }
+                @if rows.len() < summary.rows().len() { (rows.len()) " of " (summary.rows().len()) " settings are drawn. " }
+                @if cut { "Some panels are left out to keep this page small." }
+            }
+            // Figures of one panel each sit side by side.
+            @for stretch in drawn.chunk_by(|a, b| a.1.len() == 1 && b.1.len() == 1) {
+                @if stretch[0].1.len() == 1 {
+                    div.panels.large {
+                        @for (title, own) in stretch { div.titled { h3 { (title) } (own[0]) } }
+                    }
+                } @else {
+                    h3 { (stretch[0].0) }
+                    (panels(&stretch[0].1))
+                }
+            }
+        }
+    })
+}
+
+fn averaged(seeds: &[(u64, Figure)]) -> Option<Averaged> {
+    macro_rules! all {
+        ($variant:path) => {
+            &seeds
+                .iter()
+                .filter_map(|it| if let $variant(it) = &it.1 { Some(it) } else { None })
+                .collect::<Vec<_>>()
+        };
+    }
+    let (seed, first) = seeds.first()?;
+    Some(match first {
+        Figure::Lines(first) => {
+            let mut mean = first.clone();
+            mean.series = average::series(all!(Figure::Lines));
+            Averaged::Lines(mean)
+        }
+        Figure::Bars(first) => {
+            let bar = |(name, estimate)| Bar { name, estimate, marks: Vec::new() };
+            Averaged::Bars(
+                first.clone(),
+                average::bars(all!(Figure::Bars)).into_iter().map(bar).collect(),
+            )
+        }
+        Figure::Heatmap(_) => {
+            let (map, is_mean) = average::heatmap(all!(Figure::Heatmap));
+            Averaged::Heatmap(map, (!is_mean).then_some(*seed))
+        }
+        Figure::Listing(listing) => Averaged::Listing(
+            listing.clone(),
+            seeds.iter().any(|it| it.1 != *first).then_some(*seed),
+        ),
+        _ => return None,
+    })
+}
+
+/// The panels of one figure, on shared scales.
+fn draw(summary: &Summary, settings: &[(usize, Averaged)]) -> Vec<Markup> {
+    let caption = |row: usize, seed: Option<u64>| {
+        let parts =
+            [summary.describe(row, &summary.factors)].into_iter().filter(|it| !it.is_empty());
+        parts.chain(seed.map(|seed| format!("seed {seed}"))).collect::<Vec<_>>().join(", ")
+    };
+    let (mut curves, mut all_bars, mut maps) = (IndexMap::new(), Vec::new(), Vec::new());
+    for (row, figure) in settings {
+        match figure {
+            Averaged::Lines(lines) => drop(curves.insert(*row, lines)),
+            Averaged::Bars(_, own) => all_bars.extend(own),
+            Averaged::Heatmap(map, _) => maps.push(map),
+            Averaged::Listing(..) => {}
+        }
+    }
+    let colours = heatmap::scale(maps.iter().copied());
+
+    let mut drawn = lines(summary, &curves);
+    drawn.extend(settings.iter().filter_map(|(row, figure)| match figure {
+        Averaged::Lines(_) => None,
+        Averaged::Bars(about, own) => {
+            let shown = own.len().min(if about.shares { MAX_SHARES } else { MAX_BARS });
+            let scale = bars::scale(all_bars.iter().copied(), about.percent);
+            let body = html! {
+                (bars::draw(&own[..shown], scale, about.percent))
+                p.small { (about.label) @if own.len() > shown { " (" (own.len() - shown) " more not shown)" } }
+            };
+            Some(panel(&caption(*row, None), &body))
+        }
+        Averaged::Heatmap(map, _) if map.values.is_empty() => None,
+        Averaged::Heatmap(map, seed) => {
+            // Maps of very different size would fade to one colour on a shared scale.
+            let own = heatmap::scale([map].into_iter());
+            let scale = if own.1 - own.0 < 0.25 * (colours.1 - colours.0) { own } else { colours };
+            Some(panel(&caption(*row, *seed), &heatmap::draw(map, scale)))
+        }
+        Averaged::Listing(table, seed) => Some(listing(&caption(*row, *seed), table)),
+    }));
+    drawn
+}
+
+/// With few series to a figure, settings share a chart: colour tells the setting and stroke the
+/// series. Otherwise each setting has its own, and colour tells the series.
+fn lines(summary: &Summary, figures: &IndexMap<usize, &Lines>) -> Vec<Markup> {
+    let Some(&labels) = figures.values().next() else { return Vec::new() };
+    let all = || figures.values().flat_map(|lines| &lines.series);
+    let names: IndexSet<&str> = all().map(|series| series.name.as_str()).collect();
+    let widest = figures.values().map(|lines| lines.series.len()).max().unwrap_or(1).max(1);
+    let overlay = figures.len() > 1
+        && (widest == 1 || names.len() <= 2)
+        && !all().any(|series| series.points_only);
+    let place = |series: &Series| names.get_index_of(series.name.as_str()).unwrap_or(0);
+
+    let mut charts: Vec<(String, Chart)> = Vec::new();
+    if overlay {
+        let room = if widest == 1 { PALETTE.len() } else { 5 };
+        let split = if figures.len() > room { summary.factors.len().saturating_sub(1) } else { 0 };
+        let (outer, inner) = summary.factors.split_at(split);
+        for rows in
+            summary.group(figures.keys().copied(), outer).iter().flat_map(|rows| rows.chunks(room))
+        {
+            let mut chart = Chart::default();
+            for (&row, colour) in rows.iter().zip(PALETTE) {
+                chart.curves.extend(figures[&row].series.iter().map(|series| Curve {
+                    series: series.clone(),
+                    colour,
+                    stroke: Stroke::ALL[if widest > 1 { place(series) } else { 0 }],
+                }));
+                chart.legend.push(Entry {
+                    name: summary.describe(row, inner),
+                    colour,
+                    stroke: Stroke::Solid,
+                });
+            }
+            let strokes = names.iter().zip(Stroke::ALL).filter(|_| widest > 1);
+            chart.legend.extend(strokes.map(|(&name, stroke)| Entry {
+                name: name.to_owned(),
+                colour: INK,
+                stroke,
+            }));
+            charts.push((summary.describe(rows[0], outer), chart));
+        }
+    } else {
+        for (&row, lines) in figures {
+            let mut chart = Chart::default();
+            for series in lines.series.iter().take(MAX_SERIES) {
+                let (round, hue) = (place(series) / PALETTE.len(), place(series) % PALETTE.len());
+                let (colour, stroke) = (PALETTE[hue], Stroke::ALL[round % Stroke::ALL.len()]);
+                chart.curves.push(Curve { series: series.clone(), colour, stroke });
+                if !series.name.is_empty() && series.name != labels.y_label || widest > 1 {
+                    chart.legend.push(Entry { name: series.name.clone(), colour, stroke });
+                }
+            }
+            let mut caption = summary.describe(row, &summary.factors);
+            if lines.series.len() > MAX_SERIES {
+                caption += &format!(" (the first {MAX_SERIES} of {} series)", lines.series.len());
+            }
+            charts.push((caption, chart));
+        }
+    }
+    let draw = |(caption, chart): &(String, Chart)| {
+        Some(panel(caption, &Frame::around(labels, &[chart])?.draw(chart)))
+    };
+    charts.iter().filter_map(draw).collect()
+}
+
+fn listing(caption: &str, listing: &Listing) -> Markup {
+    let is_text =
+        |at: usize| !listing.rows.iter().any(|row| matches!(row.get(at), Some(Cell::Number(_))));
+    html! {
+        figure.wide {
+            @if !caption.is_empty() { figcaption { (caption) } }
+            div.scroll { table {
+                thead { tr {
+                    @for (at, name) in listing.header.iter().enumerate() { th.text[is_text(at)] { (name.replace('_', " ")) } }
+                } }
+                tbody {
+                    @for row in &listing.rows {
+                        tr { @for (at, cell) in row.iter().enumerate() { td.text[is_text(at)] { (cell_text(cell)) } } }
+                    }
+                }
+            } }
+            @if listing.omitted > 0 { p.small { "And " (plural(listing.omitted, "more row")) "." } }
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The headline metrics against a swept number, or as bars if no number is swept.
+
+use essai_sweep::{Lines, Metric, Series};
+use maud::{Markup, html};
+
+use super::{panel, panels};
+use crate::draw::bars::{self, Bar};
+use crate::draw::lines::{Chart, Curve, Entry, Frame, INK, Stroke};
+use crate::draw::{PALETTE, extent};
+use crate::summary::{Factor, Summary};
+
+const MAX_METRICS: usize = 6;
+const MAX_CHARTS: usize = 6;
+const MAX_POINTS: usize = 200;
+const MAX_BARS: usize = 30;
+
+pub(super) fn section(summary: &Summary) -> Markup {
+    if summary.rows().len() < 2 || summary.headlines.is_empty() {
+        return html! {};
+    }
+    let metrics = summary.headlines.iter().take(MAX_METRICS);
+    let Some(layout) = Layout::choose(summary) else {
+        let rows = summary.shown_rows(MAX_BARS);
+        return html! {
+            (panels(&metrics.map(|metric| as_bars(summary, &rows, metric)).collect::<Vec<_>>()))
+            (left_out(rows.len(), summary.rows().len(), "settings"))
+        };
+    };
+    let shown = layout.charts.iter().map(|chart| chart.lines.len()).sum();
+    html! {
+        div.large { (panels(&metrics.flat_map(|metric| layout.draw(metric)).collect::<Vec<_>>())) }
+        @if summary.manifest.seeds.len() > 1 { p.small { "Means over seeds, with 95% bands." } }
+        (left_out(shown, layout.all_lines, "lines"))
+    }
+}
+
+fn left_out(shown: usize, all: usize, what: &str) -> Markup {
+    html! { @if shown < all { p.small { (shown) " of " (all) " " (what) " are drawn; summary.csv has them all." } } }
+}
+
+fn title(metric: &Metric) -> String {
+    metric.name.replace('_', " ")
+}
+
+fn as_bars(summary: &Summary, rows: &[usize], metric: &Metric) -> Markup {
+    let published = summary.published_for(&metric.name);
+    let bar = |&row: &usize| {
+        let star = if summary.best.contains(&row) { " ★" } else { "" };
+        Some(Bar {
+            name: summary.describe(row, &summary.factors) + star,
+            estimate: summary.estimate(row, &metric.name)?,
+            marks: published.iter().filter_map(|(_, figures)| figures.get(&row).copied()).collect(),
+        })
+    };
+    let all: Vec<Bar> = rows.iter().filter_map(bar).collect();
+    let body = html! {
+        p.small { (metric.help) }
+        (bars::draw(&all, bars::scale(all.iter(), metric.percent), metric.percent))
+        @for (source, _) in &published { p.small { span.published { "◆ " (source) } } }
+    };
+    panel(&title(metric), &body)
+}
+
+/// Which rows make which line of which chart.
+struct Layout<'a> {
+    summary: &'a Summary<'a>,
+    /// The parameter that runs along.
+    x: usize,
+    /// The factors that name a chart, and those that name a line within it.
+    outer: Vec<Factor>,
+    inner: Vec<Factor>,
+    charts: Vec<Facet>,
+    all_lines: usize,
+}
+
+struct Facet {
+    /// For each line, its rows in order of x.
+    lines: Vec<Vec<usize>>,
+}
+
+impl<'a> Layout<'a> {
+    fn choose(summary: &'a Summary<'a>) -> Option<Self> {
+        let manifest = summary.manifest;
+        let numbers =
+            |&at: &usize| manifest.parameters[at].values.iter().filter(|it| it.is_number()).count();
+        // A level that is not a number, such as "none", has no place on an axis.
+        let numeric =
+            |at: &usize| numbers(at) > 1 && numbers(at) == manifest.parameters[*at].values.len();
+        let asked = manifest.report.x.as_ref().and_then(|key| manifest.parameter(key));
+        let axes = manifest.axes.iter().filter_map(|key| manifest.parameter(key)).filter(numeric);
+        let x = asked.filter(|at| numbers(at) > 1).or_else(|| axes.rev().max_by_key(numbers))?;
+
+        let swept = summary.factors.contains(&Factor::Key(x));
+        let mut inner = summary.factors.clone();
+        inner.retain(|&factor| factor != Factor::Key(x) && (swept || factor != Factor::Case));
+        let at_x = |row: usize| manifest.value(row, x).as_f64();
+        let mut lines = summary.group(summary.rows().filter(|&row| at_x(row).is_some()), &inner);
+        let all_lines = lines.len();
+        // The lines through the best settings are kept when there are too many.
+        let mut keep: Vec<usize> = (0..lines.len()).collect();
+        keep.sort_by_key(|&line| !lines[line].iter().any(|row| summary.best.contains(row)));
+        keep.truncate(MAX_CHARTS * PALETTE.len());
+        keep.sort_unstable();
+        let mut lines: Vec<_> =
+            keep.into_iter().map(|line| std::mem::take(&mut lines[line])).collect();
+        for rows in &mut lines {
+            rows.sort_by(|&a, &b| at_x(a).unwrap_or(0.0).total_cmp(&at_x(b).unwrap_or(0.0)));
+            *rows = rows.iter().copied().step_by(rows.len().div_ceil(MAX_POINTS)).collect();
+        }
+
+        let outer = if lines.len() > PALETTE.len() && inner.len() > 1 {
+            vec![inner.remove(0)]
+        } else {
+            vec![]
+        };
+        let mut charts = Vec::new();
+        for firsts in summary.group(lines.iter().map(|rows| rows[0]), &outer) {
+            let own: Vec<_> =
+                lines.iter().filter(|rows| firsts.contains(&rows[0])).cloned().collect();
+            charts.extend(own.chunks(PALETTE.len()).map(|lines| Facet { lines: lines.to_vec() }));
+        }
+        charts.sort_by_key(|chart| {
+            !chart.lines.iter().flatten().any(|row| summary.best.contains(row))
+        });
+        charts.truncate(MAX_CHARTS);
+        charts.sort_by_key(|chart| chart.lines[0][0]);
+        Some(Self { summary, x, outer, inner, charts, all_lines })
+    }
+
+    fn draw(&self, metric: &Metric) -> Vec<Markup> {
+        let manifest = self.summary.manifest;
+        let charts: Vec<Chart> =
+            self.charts.iter().map(|facet| self.chart(facet, metric)).collect();
+        let curves = || charts.iter().flat_map(|chart| &chart.curves).map(|curve| &curve.series);
+        let spans = |values: &mut dyn Iterator<Item = f64>, ratio: f64| {
+            extent(values).is_some_and(|(low, high)| low > 0.0 && high >= ratio * low)
+        };
+        let parameter = &manifest.parameters[self.x];
+        let mut xs: Vec<f64> = parameter.values.iter().filter_map(|value| value.as_f64()).collect();
+        xs.sort_by(f64::total_cmp);
+        // Values that spread by ratios leave their median far below their middle.
+        let by_ratios = xs[(xs.len() - 1) / 2] < 0.25 * xs[xs.len() - 1];
+        let log_x =
+            manifest.report.log_x.unwrap_or(by_ratios && spans(&mut xs.iter().copied(), 16.0));
+
+        let mut labels = Lines::new("", parameter.name.replace('_', " "), title(metric));
+        labels.log_x = log_x && xs[0] > 0.0;
+        labels.log_y =
+            !metric.percent && spans(&mut curves().flat_map(|it| it.y.iter().copied()), 300.0);
+        labels.percent = metric.percent;
+        let Some(frame) = Frame::around(&labels, &charts.iter().collect::<Vec<_>>()) else {
+            return vec![];
+        };
+        let draw = |(facet, chart): (&Facet, &Chart)| {
+            let caption = match self.summary.describe(facet.lines[0][0], &self.outer) {
+                which if which.is_empty() => title(metric),
+                which => format!("{}: {which}", title(metric)),
+            };
+            panel(&caption, &html! { p.small { (metric.help) } (frame.draw(chart)) })
+        };
+        self.charts.iter().zip(&charts).map(draw).collect()
+    }
+
+    fn chart(&self, facet: &Facet, metric: &Metric) -> Chart {
+        let summary = self.summary;
+        let published = summary.published_for(&metric.name);
+        let published =
+            || published.iter().zip([Stroke::Dashed, Stroke::Dotted].into_iter().cycle());
+        let x = |row: usize| summary.manifest.value(row, self.x).as_f64().unwrap_or(f64::NAN);
+        let mut chart = Chart::default();
+        for (rows, colour) in facet.lines.iter().zip(PALETTE) {
+            for ((_, figures), stroke) in published() {
+                let points =
+                    rows.iter().map(|row| (x(*row), figures.get(row).copied().unwrap_or(f64::NAN)));
+                chart.curves.push(Curve { series: Series::new("", points), colour, stroke });
+            }
+            let estimates: Vec<_> =
+                rows.iter().map(|&row| summary.estimate(row, &metric.name)).collect();
+            let means = estimates.iter().map(|it| it.map_or(f64::NAN, |it| it.mean));
+            let band = estimates
+                .iter()
+                .map(|it| it.and_then(|it| it.interval()).unwrap_or((f64::NAN, f64::NAN)));
+            let series = Series::new("", rows.iter().map(|&row| x(row)).zip(means)).band(band);
+            chart.curves.push(Curve { series, colour, stroke: Stroke::Solid });
+            if !self.inner.is_empty() && estimates.iter().any(Option::is_some) {
+                let name = summary.describe(rows[0], &self.inner);
+                chart.legend.push(Entry { name, colour, stroke: Stroke::Solid });
+            }
+        }
+        let sources = published().map(|((source, _), stroke)| Entry {
+            name: (*source).to_owned(),
+            colour: INK,
+            stroke,
+        });
+        chart.legend.extend(sources);
+        chart
+    }
+}

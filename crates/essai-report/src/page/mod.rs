@@ -1,0 +1,163 @@
+//! The report as one HTML page.
+
+mod figures;
+mod headlines;
+mod provenance;
+mod table;
+
+use essai_sweep::Error;
+use indexmap::IndexMap;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::format::{clipped, plural};
+use crate::summary::Summary;
+use crate::text::failures;
+
+/// By this a page is known to be ours, and so safe to replace.
+pub(crate) const GENERATOR: &str = r#"<meta name="generator" content="essai">"#;
+const MAX_REASONS: usize = 50;
+const MAX_NOTES: usize = 20;
+/// The panels of a figure that show without a click.
+const OPEN_PANELS: usize = 6;
+
+pub(crate) fn render(summary: &Summary, cautions: &[String]) -> Result<Markup, Error> {
+    let (manifest, counts) = (summary.manifest, summary.results.counts());
+    let sections = [
+        ("Failures", failed_runs(summary)),
+        ("Headlines", headlines::section(summary)),
+        ("Summary", html! { (table::section(summary)) (run_notes(summary)) }),
+        ("Figures", figures::section(summary)?),
+        ("Files", provenance::files(summary)),
+        ("Settings", provenance::settings(summary)),
+    ];
+    let sections: Vec<_> = sections.into_iter().filter(|(_, body)| !body.0.is_empty()).collect();
+    let body = html! {
+        header {
+            p.kind { "essai " (manifest.kind) }
+            h1 { (manifest.name) }
+            @if !manifest.description.is_empty() { p.lead { (clipped(&manifest.description, 2000)) } }
+            p.facts {
+                @if counts.total() > 1 {
+                    span { (plural(manifest.rows.len(), "setting")) " × " (plural(manifest.seeds.len(), "seed")) }
+                    span { (counts.done) " done" }
+                } @else {
+                    span { "seed " (manifest.seeds[0]) }
+                }
+                @if counts.failed > 0 { span.bad { (counts.failed) " failed" } }
+                @if counts.pending > 0 { span.bad { (counts.pending) " pending" } }
+                @for set in &manifest.overrides { span { "--set " (clipped(set, 200)) } }
+            }
+            @for caution in cautions { p.caution { (caution) } }
+            nav { @for (title, _) in &sections { a href={ "#" (title.to_lowercase()) } { (title) } } }
+        }
+        @if !manifest.notes.trim().is_empty() {
+            div.notes {
+                @for paragraph in clipped(&manifest.notes, 50_000).replace('\r', "").split("\n\n") {
+                    p { (paragraph.trim()) }
+                }
+            }
+        }
+        @for (title, body) in &sections {
+            section id=(title.to_lowercase()) { h2 { (title) } (body) }
+        }
+    };
+    Ok(document(&manifest.name, &body))
+}
+
+pub(crate) fn document(title: &str, body: &Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                (PreEscaped(GENERATOR))
+                title { (title) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body { main { (body) } }
+        }
+    }
+}
+
+/// A relative path as a link.
+pub(crate) fn link(path: &str) -> String {
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'=');
+    utf8_percent_encode(path.trim_start_matches('/'), ESCAPED).to_string()
+}
+
+/// A chart under its caption.
+fn panel(caption: &str, body: &Markup) -> Markup {
+    html! { figure { @if !caption.is_empty() { figcaption { (caption) } } (body) } }
+}
+
+/// The panels of one figure; those past the first few are folded away.
+fn panels(panels: &[Markup]) -> Markup {
+    let open = if panels.len() <= OPEN_PANELS + 2 { panels.len() } else { OPEN_PANELS };
+    let (open, folded) = panels.split_at(open);
+    html! {
+        div.panels { @for panel in open { (panel) } }
+        @if !folded.is_empty() {
+            details {
+                summary { (folded.len()) " more" }
+                div.panels { @for panel in folded { (panel) } }
+            }
+        }
+    }
+}
+
+fn failed_runs(summary: &Summary) -> Markup {
+    let reasons = failures(summary.results);
+    html! {
+        @for (reason, (count, runs)) in reasons.iter().take(MAX_REASONS) {
+            div.failure {
+                p.reason { (clipped(reason, 2000)) }
+                p.small {
+                    (plural(*count, "run")) ": " (clipped(&runs.join("; "), 1000))
+                    @if *count > runs.len() { "; …" }
+                }
+            }
+        }
+        @if reasons.len() > MAX_REASONS {
+            p.small { "And " (plural(reasons.len() - MAX_REASONS, "other reason")) "." }
+        }
+    }
+}
+
+/// What the runs had to say, each thing once.
+fn run_notes(summary: &Summary) -> Markup {
+    let mut notes: IndexMap<&str, (usize, usize, u64)> = IndexMap::new();
+    for (row, run) in summary.results.finished() {
+        for note in &run.notes {
+            notes.entry(note).or_insert((0, row, run.seed)).0 += 1;
+        }
+    }
+    notes.sort_by(|_, a, _, b| b.0.cmp(&a.0));
+    let done = summary.results.counts().done;
+    let list = html! {
+        ul.remarks {
+            @for (note, &(count, row, seed)) in notes.iter().take(MAX_NOTES) {
+                li {
+                    (clipped(note, 2000))
+                    @if count < done {
+                        " " small {
+                            "(" (clipped(&summary.manifest.run_label(row, seed), 200))
+                            @if count > 1 { " and " (plural(count - 1, "other run")) } ")"
+                        }
+                    }
+                }
+            }
+            @if notes.len() > MAX_NOTES { li { small { "and " (notes.len() - MAX_NOTES) " more" } } }
+        }
+    };
+    html! {
+        @if done > 1 && notes.len() > 5 {
+            details { summary { "Notes from the runs" } (list) }
+        } @else if !notes.is_empty() {
+            (list)
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Where the figures came from: files, parameters, the config and the build.
+
+use essai_sweep::value_text;
+use maud::{Markup, html};
+
+use super::link;
+use crate::format::clipped;
+use crate::summary::Summary;
+
+const MAX_RUNS: usize = 200;
+const MAX_FILES: usize = 20;
+const MAX_VALUES: usize = 12;
+
+pub(super) fn files(summary: &Summary) -> Markup {
+    let links = |paths: &[String]| {
+        html! {
+            @for path in paths.iter().take(MAX_FILES) {
+                a href=(link(path)) { (path.rsplit('/').next().unwrap_or(path)) } " "
+            }
+        }
+    };
+    let mut runs = summary.results.finished().filter(|(_, run)| !run.files.is_empty()).peekable();
+    if summary.manifest.config.is_empty() {
+        return html! { @for (_, run) in runs { p.links { (links(&run.files)) } } };
+    }
+    html! {
+        p.links { (links(&["runs.csv", "summary.csv", "timings.csv", "files.csv"].map(str::to_owned))) }
+        @if runs.peek().is_some() {
+            details {
+                summary { "Tables and files of each run" }
+                div.scroll { table { tbody {
+                    @for (row, run) in runs.by_ref().take(MAX_RUNS) {
+                        tr {
+                            td.text { (clipped(&summary.manifest.run_label(row, run.seed), 200)) }
+                            td.text.links { (links(&run.files)) }
+                        }
+                    }
+                } } }
+                @if runs.next().is_some() { p.small { "files.csv lists the rest." } }
+            }
+        }
+    }
+}
+
+pub(super) fn settings(summary: &Summary) -> Markup {
+    let manifest = summary.manifest;
+    let text = |value| match value_text(value) {
+        text if text.is_empty() => "–".to_owned(),
+        text => clipped(&text, 200),
+    };
+    html! {
+        dl.parameters {
+            @for parameter in &manifest.parameters {
+                div.varies[parameter.values.len() > 1] {
+                    dt { (parameter.name) }
+                    dd {
+                        (parameter.values.iter().take(MAX_VALUES).map(text).collect::<Vec<_>>().join(" · "))
+                        @if parameter.values.len() > MAX_VALUES { " · …" }
+                    }
+                }
+            }
+        }
+        @if !manifest.config.is_empty() {
+            details open { summary { "Config" } pre { (clipped(&manifest.config, 50_000)) } }
+        }
+        p.small {
+            "Build " code { (manifest.build.short()) }
+            @for file in manifest.files.iter().take(MAX_FILES) {
+                "; " (file.path.file_name().unwrap_or_default().to_string_lossy()) " " code { (file.digest.short()) }
+            }
+        }
+    }
+}

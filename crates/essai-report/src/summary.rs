@@ -1,0 +1,203 @@
+//! What every form of a report shares: the metrics, the headlines and the best settings.
+
+use std::collections::{BTreeSet, HashMap};
+
+use essai_sweep::{Better, Manifest, Metric, Numbers, Record, Results, value_text};
+use indexmap::{IndexMap, IndexSet};
+
+use crate::Estimate;
+
+/// How many metrics stand in when nothing names the headlines.
+const DEFAULT_HEADLINES: usize = 4;
+
+/// Something that tells settings apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Factor {
+    Case,
+    /// A parameter, by position.
+    Key(usize),
+}
+
+#[derive(Debug)]
+pub(crate) struct Summary<'a> {
+    pub results: &'a Results,
+    pub manifest: &'a Manifest,
+    /// The names that the runs report, in the order they first appear along the grid.
+    pub metrics: IndexSet<&'a str>,
+    pub timings: IndexSet<&'a str>,
+    pub headlines: Vec<Metric>,
+    /// The case, if there are cases, then each axis.
+    pub factors: Vec<Factor>,
+    /// The metric that chose `best`.
+    pub best_by: Option<Metric>,
+    pub best: BTreeSet<usize>,
+    /// For each published table, its figures by row.
+    pub published: Vec<HashMap<usize, f64>>,
+}
+
+impl<'a> Summary<'a> {
+    pub fn new(results: &'a Results) -> Self {
+        let manifest = results.manifest();
+        let names = |of: fn(&Record) -> &Numbers| {
+            results.finished().flat_map(|(_, run)| of(run).iter()).fold(
+                IndexSet::new(),
+                |mut all, it| {
+                    all.insert(it.0);
+                    all
+                },
+            )
+        };
+        let case = (!manifest.cases.is_empty()).then_some(Factor::Case);
+        let axes = manifest.axes.iter().filter_map(|key| manifest.parameter(key)).map(Factor::Key);
+        let mut summary = Self {
+            results,
+            manifest,
+            metrics: names(|run| &run.metrics),
+            timings: names(|run| &run.timing),
+            headlines: Vec::new(),
+            factors: case.into_iter().chain(axes).collect(),
+            best_by: None,
+            best: BTreeSet::new(),
+            published: manifest
+                .published
+                .iter()
+                .map(|it| it.values.iter().copied().collect())
+                .collect(),
+        };
+        summary.headlines = summary.choose_headlines();
+        summary.best_by = summary.choose_best_by();
+        summary.best = summary.choose_best();
+        summary
+    }
+
+    pub fn rows(&self) -> std::ops::Range<usize> {
+        0..self.manifest.rows.len()
+    }
+
+    /// How to show the metric `name`.
+    pub fn metric(&self, name: &str) -> Metric {
+        let mut metric = Metric::find(&self.manifest.metrics, name).cloned().unwrap_or_default();
+        name.clone_into(&mut metric.name);
+        metric
+    }
+
+    pub fn estimate(&self, row: usize, name: &str) -> Option<Estimate> {
+        Estimate::of(&self.results.done(row).filter_map(|run| run.number(name)).collect::<Vec<_>>())
+    }
+
+    /// The published tables about `metric` that have a figure here: source, and figures by row.
+    pub fn published_for(&self, metric: &str) -> Vec<(&str, &HashMap<usize, f64>)> {
+        let tables = self.manifest.published.iter().zip(&self.published);
+        let tables =
+            tables.filter(|(table, figures)| table.metric == metric && !figures.is_empty());
+        tables.map(|(table, figures)| (table.source.as_str(), figures)).collect()
+    }
+
+    pub fn factor_name(&self, factor: Factor) -> &str {
+        match factor {
+            Factor::Case => "case",
+            Factor::Key(at) => &self.manifest.parameters[at].name,
+        }
+    }
+
+    pub fn level_text(&self, row: usize, factor: Factor) -> String {
+        match factor {
+            Factor::Case => self.manifest.case(row).unwrap_or_default().to_owned(),
+            Factor::Key(at) => match value_text(self.manifest.value(row, at)) {
+                text if text.is_empty() => "none".to_owned(),
+                text => text,
+            },
+        }
+    }
+
+    /// A row's levels of `factors` in words. A name speaks for itself; a number needs its key.
+    pub fn describe(&self, row: usize, factors: &[Factor]) -> String {
+        let part = |&factor: &Factor| match (factor, self.level_text(row, factor)) {
+            (Factor::Key(at), text) if !self.manifest.value(row, at).is_string() => {
+                format!("{} {text}", self.factor_name(factor))
+            }
+            (_, text) => text,
+        };
+        crate::format::clipped(&factors.iter().map(part).collect::<Vec<_>>().join(", "), 120)
+    }
+
+    /// Splits `rows` by their levels of `factors`, keeping the order.
+    pub fn group(&self, rows: impl Iterator<Item = usize>, factors: &[Factor]) -> Vec<Vec<usize>> {
+        let mut groups: IndexMap<Vec<usize>, Vec<usize>> = IndexMap::new();
+        for row in rows {
+            let level = |factor: &Factor| match *factor {
+                Factor::Case => self.manifest.rows[row].case.unwrap_or(0),
+                Factor::Key(at) => self.manifest.rows[row].values[at] as usize,
+            };
+            groups.entry(factors.iter().map(level).collect()).or_default().push(row);
+        }
+        groups.into_values().collect()
+    }
+
+    /// At most `most` rows in the order of the grid: the best ones, then the first.
+    pub fn shown_rows(&self, most: usize) -> Vec<usize> {
+        let others = self.rows().filter(|row| !self.best.contains(row));
+        let mut rows: Vec<usize> = self.best.iter().copied().chain(others).take(most).collect();
+        rows.sort_unstable();
+        rows
+    }
+
+    /// How the best settings were chosen, if any were.
+    pub fn best_rule(&self) -> Option<String> {
+        let metric = self.best_by.as_ref().filter(|_| !self.best.is_empty())?;
+        let end = if metric.better == Some(Better::Lower) { "lowest" } else { "highest" };
+        let per = match self.manifest.report.best_per.join(" and ") {
+            keys if keys.is_empty() => keys,
+            keys => format!(" for each {keys}"),
+        };
+        Some(format!("{end} {}{per}, among settings whose seeds all finished", metric.name))
+    }
+
+    /// The reported names that `pattern` covers.
+    fn reported<'s>(&'s self, pattern: &'s Metric) -> impl Iterator<Item = &'a str> + 's {
+        self.metrics.iter().chain(&self.timings).copied().filter(|name| pattern.covers(name))
+    }
+
+    fn choose_headlines(&self) -> Vec<Metric> {
+        let Manifest { report, metrics, published, .. } = self.manifest;
+        let mut patterns: Vec<Metric> = match report.metrics.is_empty() {
+            true => metrics.iter().filter(|metric| metric.headline).cloned().collect(),
+            false => report.metrics.iter().map(|name| Metric::new(name, "")).collect(),
+        };
+        let asked = published.iter().map(|table| &table.metric).chain(&report.best_by);
+        patterns.extend(asked.map(|name| Metric::new(name, "")));
+        let mut names: IndexSet<&str> = patterns.iter().flat_map(|it| self.reported(it)).collect();
+        if names.is_empty() {
+            names.extend(self.metrics.iter().take(DEFAULT_HEADLINES));
+        }
+        names.into_iter().map(|name| self.metric(name)).collect()
+    }
+
+    fn choose_best_by(&self) -> Option<Metric> {
+        let Manifest { report, metrics, .. } = self.manifest;
+        let own = || {
+            let mut choosers = metrics.iter().filter(|metric| metric.picks_best && !metric.test);
+            choosers.find_map(|metric| self.reported(metric).next())
+        };
+        let mut metric = self.metric(report.best_by.as_deref().or_else(own)?);
+        metric.better = Some(report.better.or(metric.better)?);
+        Some(metric)
+    }
+
+    fn choose_best(&self) -> BTreeSet<usize> {
+        let Some(metric) = self.best_by.as_ref().filter(|_| self.rows().len() > 1) else {
+            return BTreeSet::new();
+        };
+        let sign = if metric.better == Some(Better::Lower) { 1.0 } else { -1.0 };
+        let loss = |row: usize| {
+            let estimate = self.estimate(row, &metric.name)?;
+            let whole = estimate.count == self.manifest.seeds.len() && !estimate.mean.is_nan();
+            whole.then_some((sign * estimate.mean, row))
+        };
+        let factor = |key: &String| self.manifest.parameter(key).map_or(Factor::Case, Factor::Key);
+        let per: Vec<Factor> = self.manifest.report.best_per.iter().map(factor).collect();
+        let winner =
+            |rows: Vec<usize>| rows.into_iter().filter_map(loss).min_by(|a, b| a.0.total_cmp(&b.0));
+        self.group(self.rows(), &per).into_iter().filter_map(winner).map(|(_, row)| row).collect()
+    }
+}
