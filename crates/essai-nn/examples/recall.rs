@@ -1,0 +1,75 @@
+//! Trains a GRU to name the first symbol of a sequence, then saves it and loads it back.
+//!
+//! `cargo run --release -p essai-nn --example recall`
+
+use essai_nn::rand::{RngExt, SeedableRng};
+use essai_nn::{Cell, CellKind, Dense, Gradients, Matrix, Optimizer, Params, WeightFile};
+use essai_nn::{softmax_cross_entropy, warmup_cosine};
+
+const SYMBOLS: usize = 6;
+const LENGTH: usize = 8;
+const HIDDEN: usize = 24;
+const BATCH: usize = 32;
+const STEPS: u64 = 600;
+
+fn main() -> Result<(), essai_nn::FileError> {
+    let mut rng = rand_pcg::Pcg64::seed_from_u64(0);
+    let mut params = Params::<f32>::new();
+    let cell = Cell::new(&mut params, "cell", CellKind::Gru, HIDDEN, &mut rng);
+    let input = Dense::new(&mut params, "input", SYMBOLS, cell.drive_width(), &mut rng);
+    let output = Dense::new(&mut params, "output", HIDDEN, SYMBOLS, &mut rng);
+
+    let mut gradients = Gradients::new(&params);
+    let mut optimizer = Optimizer::adamw(&params, 0.01);
+    optimizer.clip(1.0);
+    let mut steps = vec![cell.step(); LENGTH + 1];
+    let mut symbols = vec![Matrix::zeros(BATCH, SYMBOLS); LENGTH];
+    let mut scores = Matrix::zeros(BATCH, SYMBOLS);
+    let (mut labels, mut losses) = ([0; BATCH], [0.0; BATCH]);
+
+    for update in 0..STEPS {
+        steps[0].start(BATCH);
+        for (t, one_hot) in symbols.iter_mut().enumerate() {
+            one_hot.clear();
+            for (row, label) in labels.iter_mut().enumerate() {
+                let symbol = rng.random_range(0..SYMBOLS);
+                one_hot.row_mut(row)[symbol] = 1.0;
+                if t == 0 {
+                    *label = symbol;
+                }
+            }
+            let [previous, next] = &mut steps[t..t + 2] else { unreachable!() };
+            next.follow(0..BATCH as u32);
+            input.forward(&params, one_hot.view(), next.drive_mut());
+            cell.forward(&params, previous, next);
+        }
+
+        let last = &mut steps[LENGTH];
+        output.forward(&params, last.state(), scores.view_mut());
+        softmax_cross_entropy(
+            scores.view_mut(),
+            &labels,
+            &[1.0 / BATCH as f32; BATCH],
+            &mut losses,
+        );
+
+        last.clear_gradient();
+        output.backward(&mut gradients, last.state(), scores.view());
+        output.backward_input(&params, &mut gradients, scores.view(), last.state_gradient_mut());
+        for (t, one_hot) in symbols.iter().enumerate().rev() {
+            let [previous, next] = &mut steps[t..t + 2] else { unreachable!() };
+            cell.backward(&params, &mut gradients, previous, next);
+            input.backward(&mut gradients, one_hot.view(), next.drive_gradient());
+        }
+        optimizer.step(&mut params, &mut gradients, 0.02 * warmup_cosine(update, 20, STEPS));
+
+        if update % 100 == 0 {
+            println!("step {update:3}: loss {:.4}", losses.iter().sum::<f32>() / BATCH as f32);
+        }
+    }
+
+    let bytes = params.to_safetensors("recall")?;
+    WeightFile::parse(&bytes)?.load_into(&mut params)?;
+    println!("saved and loaded {} bytes", bytes.len());
+    Ok(())
+}

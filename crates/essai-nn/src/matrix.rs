@@ -1,0 +1,165 @@
+//! Row-major matrices whose rows are aligned and padded with zeros, so that kernels work in whole
+//! vectors and need no scalar tail.
+
+use std::ops::Range;
+
+use aligned_vec::{AVec, ConstAlign};
+use essai_simd::Real;
+
+/// Lanes in the widest vector of any supported CPU.
+pub(crate) const MAX_LANES: usize = 16;
+
+pub(crate) fn padded(cols: usize) -> usize {
+    cols.next_multiple_of(MAX_LANES)
+}
+
+/// A matrix that owns its values. Its number of rows can change; its storage only grows.
+#[derive(Clone, Debug)]
+pub struct Matrix<T> {
+    data: AVec<T, ConstAlign<64>>,
+    rows: usize,
+    cols: usize,
+    stride: usize,
+}
+
+/// Some consecutive rows of a [`Matrix`].
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a, T> {
+    pub(crate) data: &'a [T],
+    pub(crate) rows: usize,
+    pub(crate) cols: usize,
+    pub(crate) stride: usize,
+}
+
+/// Some consecutive rows of a [`Matrix`], to write into.
+#[derive(Debug)]
+pub struct ViewMut<'a, T> {
+    pub(crate) data: &'a mut [T],
+    pub(crate) rows: usize,
+    pub(crate) cols: usize,
+    pub(crate) stride: usize,
+}
+
+impl<T: Real> Matrix<T> {
+    /// A matrix of zeros.
+    pub fn zeros(rows: usize, cols: usize) -> Self {
+        let mut matrix = Self::with_room(cols, cols);
+        matrix.set_rows(rows);
+        matrix
+    }
+
+    /// No rows yet; each will have room for at least `room` values.
+    pub(crate) fn with_room(cols: usize, room: usize) -> Self {
+        Self { data: AVec::new(64), rows: 0, cols, stride: padded(room.max(1)) }
+    }
+
+    /// A copy of `rows`, which must have one length.
+    pub fn from_rows(rows: &[impl AsRef<[T]>]) -> Self {
+        let mut matrix = Self::zeros(rows.len(), rows.first().map_or(0, |r| r.as_ref().len()));
+        for (i, row) in rows.iter().enumerate() {
+            matrix.row_mut(i).copy_from_slice(row.as_ref());
+        }
+        matrix
+    }
+
+    /// Changes the number of rows. New rows hold zeros, or what they held before.
+    #[inline]
+    pub fn set_rows(&mut self, rows: usize) {
+        if rows * self.stride > self.data.len() {
+            self.data.resize(rows * self.stride, T::ZERO);
+        }
+        self.rows = rows;
+    }
+
+    /// Rows and columns.
+    #[inline]
+    pub fn shape(&self) -> (usize, usize) {
+        (self.rows, self.cols)
+    }
+
+    /// One row.
+    #[inline]
+    pub fn row(&self, i: usize) -> &[T] {
+        self.view().row(i)
+    }
+
+    /// One row, to write into.
+    #[inline]
+    pub fn row_mut(&mut self, i: usize) -> &mut [T] {
+        assert!(i < self.rows, "no such row");
+        &mut self.data[i * self.stride..][..self.cols]
+    }
+
+    /// Every value, row by row.
+    pub fn values(&self) -> impl Iterator<Item = T> {
+        (0..self.rows).flat_map(|i| self.row(i)).copied()
+    }
+
+    /// The whole matrix.
+    #[inline]
+    pub fn view(&self) -> View<'_, T> {
+        let Self { rows, cols, stride, .. } = *self;
+        View { data: &self.data[..rows * stride], rows, cols, stride }
+    }
+
+    /// The whole matrix, to write into.
+    #[inline]
+    pub fn view_mut(&mut self) -> ViewMut<'_, T> {
+        let Self { rows, cols, stride, .. } = *self;
+        ViewMut { data: &mut self.data[..rows * stride], rows, cols, stride }
+    }
+
+    /// Sets every value to zero.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.view_mut().data.fill(T::ZERO);
+    }
+}
+
+impl<'a, T> View<'a, T> {
+    /// One row.
+    #[inline]
+    pub fn row(&self, i: usize) -> &'a [T] {
+        &self.data[i * self.stride..][..self.cols]
+    }
+
+    /// Fewer rows.
+    #[inline]
+    pub fn slice(self, rows: Range<usize>) -> Self {
+        let data = &self.data[rows.start * self.stride..rows.end * self.stride];
+        Self { data, rows: rows.len(), ..self }
+    }
+
+    /// One row with its padding.
+    #[inline(always)]
+    pub(crate) fn padded_row(&self, i: usize) -> &'a [T] {
+        &self.data[i * self.stride..][..self.stride]
+    }
+}
+
+impl<T> ViewMut<'_, T> {
+    /// One row.
+    #[inline]
+    pub fn row(&self, i: usize) -> &[T] {
+        &self.data[i * self.stride..][..self.cols]
+    }
+
+    /// One row, to write into.
+    #[inline]
+    pub fn row_mut(&mut self, i: usize) -> &mut [T] {
+        &mut self.data[i * self.stride..][..self.cols]
+    }
+
+    /// Fewer rows.
+    #[inline]
+    pub fn slice(self, rows: Range<usize>) -> Self {
+        let data = &mut self.data[rows.start * self.stride..rows.end * self.stride];
+        Self { data, rows: rows.len(), cols: self.cols, stride: self.stride }
+    }
+
+    /// One row with its padding, which must stay zero.
+    #[inline(always)]
+    pub(crate) fn padded_row(&mut self, i: usize) -> &mut [T] {
+        &mut self.data[i * self.stride..][..self.stride]
+    }
+}
