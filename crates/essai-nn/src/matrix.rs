@@ -157,6 +157,12 @@ impl<T> ViewMut<'_, T> {
         Self { data, rows: rows.len(), cols: self.cols, stride: self.stride }
     }
 
+    /// The same rows, for a call that should not use up this view.
+    #[inline]
+    pub fn reborrow(&mut self) -> ViewMut<'_, T> {
+        ViewMut { data: self.data, ..*self }
+    }
+
     /// One row with its padding, which must stay zero.
     #[inline(always)]
     pub(crate) fn padded_row(&mut self, i: usize) -> &mut [T] {

@@ -1,0 +1,42 @@
+use essai_nn::WeightFile;
+use essai_world::Repertoire;
+use rand::SeedableRng;
+
+use crate::error::Error;
+use crate::network::Network;
+
+/// A trained localizer: its weights, its actions, and the scaling of its readings.
+///
+/// Score it with [`evaluate`](Self::evaluate), or drive it with [`episode`](Self::episode). It then
+/// always takes its likeliest action.
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub(crate) network: Network<f32>,
+}
+
+impl Agent {
+    /// Its actions. Each says how wide a reading it expects.
+    pub fn repertoire(&self) -> &Repertoire {
+        self.network.repertoire()
+    }
+
+    /// The actions in one episode.
+    pub fn budget(&self) -> usize {
+        self.network.blueprint.budget
+    }
+
+    /// The agent as a safetensors file, with all but the weights as JSON in its metadata.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+        let description = serde_json::to_string(&self.network.blueprint)?;
+        Ok(self.network.params.to_safetensors(&description)?)
+    }
+
+    /// Reads what [`Self::to_bytes`] wrote, in this release or an earlier one.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        let file = WeightFile::parse(bytes)?;
+        let blueprint = serde_json::from_str(file.description().unwrap_or("{}"))?;
+        let mut network = Network::new(blueprint, &mut rand_pcg::Pcg32::seed_from_u64(0))?;
+        file.load_into(&mut network.params)?;
+        Ok(Self { network })
+    }
+}

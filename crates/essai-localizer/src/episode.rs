@@ -1,0 +1,78 @@
+use essai_nn::{argmax, softmax};
+
+use crate::agent::Agent;
+use crate::error::Error;
+use crate::forest::{Branching, Forest};
+use crate::network::Network;
+
+/// An agent at work, one action at a time: ask for the [`next_action`](Self::next_action), carry it
+/// out, and hand back what it read with [`observe`](Self::observe).
+#[derive(Debug)]
+pub struct Episode<'a> {
+    network: &'a Network<f32>,
+    forest: Forest<f32>,
+    belief: Vec<f32>,
+}
+
+impl Agent {
+    /// Starts an episode.
+    pub fn episode(&self) -> Episode<'_> {
+        let network = &self.network;
+        let belief = vec![0.0; network.blueprint.classes];
+        let mut episode = Episode { network, forest: Forest::new(network), belief };
+        episode.restart();
+        episode
+    }
+}
+
+impl Episode<'_> {
+    /// Forgets what was seen, to start again at another pose with the same memory.
+    pub fn restart(&mut self) {
+        self.forest.start(1, 1);
+        self.decide();
+    }
+
+    /// The index in [`Agent::repertoire`] of what to do now; `None` once the budget is spent.
+    pub fn next_action(&self) -> Option<usize> {
+        let layer = self.forest.layers.get(self.forest.depth + 1)?;
+        layer.nodes.first().map(|node| node.action as usize)
+    }
+
+    /// Takes the result of the next action: its reading, unscaled and in the units of the training
+    /// world, or `&[]` after a turn. After an error the same action is still expected.
+    pub fn observe(&mut self, reading: &[f32]) -> Result<(), Error> {
+        let index = self.next_action().ok_or(Error::BudgetSpent)?;
+        let action = &self.network.repertoire().actions[index];
+        if reading.len() != action.width {
+            let (expected, found) = (action.width, reading.len());
+            return Err(Error::ReadingWidth { action: action.name.clone(), expected, found });
+        }
+        if let Some(at) = reading.iter().position(|x| !x.is_finite()) {
+            return Err(Error::ReadingNotFinite(at));
+        }
+        let scaling = self.network.blueprint.scalings[index];
+        self.forest.sense(self.network, |_, out| scaling.apply(reading, out));
+        self.decide();
+        Ok(())
+    }
+
+    /// The probability of each class. Before the budget is spent it means something only if the
+    /// agent was trained with [`step_losses`](crate::Settings::step_losses).
+    pub fn belief(&mut self) -> &[f32] {
+        let mut scores = self.forest.classify(self.network, self.forest.depth);
+        softmax(scores.reborrow());
+        self.belief.copy_from_slice(scores.row(0));
+        &self.belief
+    }
+
+    /// The likeliest class.
+    pub fn guess(&mut self) -> usize {
+        argmax(self.forest.classify(self.network, self.forest.depth).row(0))
+    }
+
+    fn decide(&mut self) {
+        if self.forest.depth < self.network.blueprint.budget {
+            self.forest.choose(self.network, &mut Branching::Draws(argmax));
+        }
+    }
+}

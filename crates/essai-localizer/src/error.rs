@@ -1,0 +1,58 @@
+/// A setting that cannot be used.
+#[derive(Clone, Debug, thiserror::Error, PartialEq, Eq)]
+#[error("{setting} {problem}")]
+pub struct SettingError {
+    /// The field of [`Settings`](crate::Settings) at fault.
+    pub setting: &'static str,
+    /// The rest of the sentence.
+    pub problem: String,
+}
+
+/// Fails with `problem` unless `holds`.
+pub(crate) fn require(
+    holds: bool,
+    setting: &'static str,
+    problem: impl FnOnce() -> String,
+) -> Result<(), SettingError> {
+    if holds { Ok(()) } else { Err(SettingError { setting, problem: problem() }) }
+}
+
+/// Fails unless `value` is in `range`, which NaN never is.
+pub(crate) fn require_range<T: PartialOrd + std::fmt::Display>(
+    setting: &'static str,
+    value: T,
+    range: std::ops::RangeInclusive<T>,
+) -> Result<(), SettingError> {
+    let problem = || format!("must be from {} to {}, not {value}", range.start(), range.end());
+    require(range.contains(&value), setting, problem)
+}
+
+/// Why training, loading or stepping failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum Error {
+    #[error(transparent)]
+    Setting(#[from] SettingError),
+    #[error("a set of poses is empty, or has a spot or heading that the world lacks")]
+    Poses,
+    #[error("the agent was trained with other actions or classes than this world has")]
+    OtherWorld,
+    #[error(
+        "training diverged: the loss was {loss:.2} in epoch {epoch}, where a blind guess has \
+         {blind:.2}; lower the rate"
+    )]
+    Diverged { epoch: usize, loss: f64, blind: f64 },
+    #[error("training was cancelled")]
+    Cancelled,
+    #[error(transparent)]
+    Weights(#[from] essai_nn::FileError),
+    #[error("the file does not describe a localizer: {0}")]
+    Description(#[from] serde_json::Error),
+    #[error("the budget is spent, so no reading is expected")]
+    BudgetSpent,
+    #[error("action {action} reads {expected} values, but got {found}")]
+    ReadingWidth { action: String, expected: usize, found: usize },
+    #[error("value {0} of the reading is not a finite number")]
+    ReadingNotFinite(usize),
+}

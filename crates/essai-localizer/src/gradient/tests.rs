@@ -1,0 +1,283 @@
+//! The gradient against finite differences of the loss, in `f64`, on four poses at budget 3.
+
+use essai_nn::{Block, Gradients};
+use essai_world::{Action, Repertoire, Scaling};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+
+use super::*;
+use crate::blueprint::{Blueprint, Choices};
+use crate::forest::{Branching, Node, Unused, draw, lineage};
+use crate::settings::Model;
+
+const POSES: usize = 4;
+const MODELS: [Model; 4] = [Model::Rnn, Model::Gru, Model::Lstm, Model::Independent];
+const THESIS: Objective = Objective {
+    scale: 1.0,
+    early: 0.0,
+    spread: 0.0,
+    policy_weight: 1.0,
+    entropy: 0.0,
+    baseline: Baseline::Fixed(0.0),
+};
+const DEFAULT: Objective = Objective {
+    scale: 0.25,
+    early: 0.5,
+    spread: 0.5,
+    policy_weight: 4.0,
+    entropy: 0.05,
+    baseline: Baseline::Others,
+};
+
+fn network(model: Model, choices: Choices, budget: usize) -> Network<f64> {
+    let repertoire = Repertoire::turning(Action::reading("image", 'I', 6));
+    let scalings = vec![Scaling::NONE; 3];
+    let blueprint =
+        Blueprint { repertoire, scalings, classes: 16, budget, model, hidden: 5, choices };
+    let rng = &mut Pcg64::seed_from_u64(7);
+    let mut network = Network::new(blueprint, rng).unwrap();
+    if let Body::Recurrent(body) = &network.body {
+        network.params.randomize(body.policy.weight, 5, rng);
+    }
+    network
+}
+
+fn read(pose: usize, node: &Node<f64>, out: &mut [f64]) {
+    for (k, x) in out.iter_mut().enumerate() {
+        *x = ((1 + pose * 48 + node.heading as usize * 6 + k).pow(2) as f64).sin();
+    }
+}
+
+fn label(pose: usize) -> usize {
+    5 * pose
+}
+
+/// Δ of each node at `depth`, by the formula. The first root is pose `first`.
+fn losses(
+    forest: &mut Forest<f64>,
+    network: &Network<f64>,
+    depth: usize,
+    first: usize,
+) -> Vec<f64> {
+    let roots: Vec<usize> = forest.layers[depth].nodes.iter().map(|n| n.root as usize).collect();
+    let scores = forest.classify(network, depth);
+    let loss = |(row, root): (usize, usize)| {
+        let scores = scores.row(row);
+        scores.iter().map(|s| s.exp()).sum::<f64>().ln() - scores[label(first + root)]
+    };
+    roots.into_iter().enumerate().map(loss).collect()
+}
+
+/// One list of values for each block.
+type Blocks = Vec<Vec<f64>>;
+
+fn backward(
+    forest: &mut Forest<f64>,
+    network: &Network<f64>,
+    objective: &Objective,
+    first: usize,
+) -> Blocks {
+    let mut gradients = Gradients::new(&network.params);
+    let label = |root| label(first + root as usize);
+    Backward::default().run(forest, network, objective, label, &mut gradients);
+    network.params.blocks().map(|block| gradients[block].values().collect()).collect()
+}
+
+/// A pose's episode along one sequence, with its probability and Δ.
+fn follow(network: &Network<f64>, pose: usize, sequence: usize) -> (Forest<f64>, f64, f64) {
+    let (mut forest, mut probability, mut digits) = (Forest::new(network), 1.0, sequence);
+    let mut script = Branching::Draws(|policy: &[f64]| {
+        let action = digits % 3;
+        (probability, digits) = (probability * policy[action], digits / 3);
+        action
+    });
+    forest.grow(network, 1, 1, &mut script, |node, out| read(pose, node, out));
+    let loss = losses(&mut forest, network, 3, pose)[0];
+    (forest, probability, loss)
+}
+
+/// `J = Σ_T P(T) Δ(T)` for one pose.
+fn expected_loss(network: &Network<f64>, pose: usize) -> f64 {
+    (0..27).map(|sequence| follow(network, pose, sequence)).map(|(_, p, loss)| p * loss).sum()
+}
+
+/// The mean of the estimator `g`, summed over the poses, and its variance.
+fn moments(network: &Network<f64>, subtract_mean: bool) -> (Blocks, f64) {
+    let (mut total, mut variance) = (Blocks::new(), 0.0);
+    for pose in 0..POSES {
+        let baseline =
+            Baseline::Fixed(if subtract_mean { expected_loss(network, pose) } else { 0.0 });
+        let (mut mean, mut mass) = (Blocks::new(), 0.0);
+        for sequence in 0..27 {
+            let (mut forest, probability, _) = follow(network, pose, sequence);
+            let g = backward(&mut forest, network, &Objective { baseline, ..THESIS }, pose);
+            add(&mut mean, &g, probability);
+            mass += probability;
+            variance += probability * norm(&g.concat()).powi(2);
+        }
+        assert!((mass - 1.0).abs() < 1e-12);
+        variance -= norm(&mean.concat()).powi(2);
+        add(&mut total, &mean, 1.0);
+    }
+    (total, variance)
+}
+
+fn add(sum: &mut Blocks, term: &Blocks, factor: f64) {
+    sum.resize(term.len(), Vec::new());
+    for (sum, term) in sum.iter_mut().zip(term) {
+        sum.resize(term.len(), 0.0);
+        sum.iter_mut().zip(term).for_each(|(sum, x)| *sum += factor * x);
+    }
+}
+
+fn norm(values: &[f64]) -> f64 {
+    values.iter().map(|x| x * x).sum::<f64>().sqrt()
+}
+
+fn distance(a: &[f64], b: &[f64]) -> f64 {
+    norm(&a.iter().zip(b).map(|(a, b)| a - b).collect::<Vec<_>>())
+}
+
+fn assert_is_gradient(found: &Blocks, network: &Network<f64>, loss: impl Fn(&Network<f64>) -> f64) {
+    let slope = |block: Block, at: usize| {
+        let cols = network.params[block].shape().1;
+        let [above, below] = [1e-5, -1e-5].map(|shift| {
+            let mut moved = network.clone();
+            moved.params[block].row_mut(at / cols)[at % cols] += shift;
+            loss(&moved)
+        });
+        (above - below) / 2e-5
+    };
+    for (block, found) in network.params.blocks().zip(found) {
+        let numeric: Vec<f64> = (0..found.len()).map(|at| slope(block, at)).collect();
+        let (error, size) = (distance(found, &numeric), norm(&numeric));
+        let name = network.params.name(block);
+        assert!(error <= 1e-6 * size, "{:?} {name}: {error} of {size}", network.blueprint.model);
+    }
+}
+
+/// The mean of about 100,000 drawn gradients, each summed over the poses.
+fn sampled_mean(network: &Network<f64>, objective: &Objective, draws: u32) -> (Blocks, f64) {
+    let (mut rng, mut forest) = (Pcg64::seed_from_u64(1), Forest::new(network));
+    let (mut gradients, mut backward) = (Gradients::new(&network.params), Backward::default());
+    let mut branching = Branching::Draws(|policy: &[f64]| draw(policy, rng.random()));
+    for _ in 0..1000 / draws {
+        let read = |node: &Node<f64>, out: &mut [f64]| read(node.root as usize % POSES, node, out);
+        forest.grow(network, 100 * POSES, draws, &mut branching, read);
+        backward.run(
+            &mut forest,
+            network,
+            objective,
+            |root| label(root as usize % POSES),
+            &mut gradients,
+        );
+    }
+    let count = f64::from(1000 / draws * 100);
+    let mean = |block| gradients[block].values().map(|sum| sum / count).collect();
+    (network.params.blocks().map(mean).collect(), count * f64::from(draws))
+}
+
+#[test]
+fn the_estimator_averages_to_the_gradient_of_the_expected_loss() {
+    for model in MODELS {
+        let network = network(model, Choices::Any, 3);
+        let loss = |moved: &Network<f64>| (0..POSES).map(|pose| expected_loss(moved, pose)).sum();
+        assert_is_gradient(&moments(&network, false).0, &network, loss);
+    }
+}
+
+#[test]
+fn drawn_gradients_converge_to_that_average() {
+    for model in MODELS {
+        let network = network(model, Choices::Any, 3);
+        // Eight draws with each other as baselines must be as good as the best fixed baseline.
+        for (baseline, draws) in [(Baseline::Fixed(0.0), 1), (Baseline::Others, 8)] {
+            let (exact, variance) = moments(&network, draws > 1);
+            let (mean, count) = sampled_mean(&network, &Objective { baseline, ..THESIS }, draws);
+            let error = distance(&mean.concat(), &exact.concat());
+            assert!(error < 4.0 * (variance / count).sqrt(), "{model:?}, {draws} draws: {error}");
+        }
+    }
+}
+
+#[test]
+fn a_baseline_keeps_the_average_and_cuts_the_variance() {
+    for model in MODELS {
+        let network = network(model, Choices::Any, 3);
+        let [(plain, high), (centred, low)] = [false, true].map(|b| moments(&network, b));
+        assert!(distance(&plain.concat(), &centred.concat()) < 1e-12);
+        assert!(high > 10.0 * low, "{model:?}: {high} against {low}");
+    }
+}
+
+fn whole_tree(network: &Network<f64>) -> Forest<f64> {
+    let mut forest = Forest::new(network);
+    let read = |node: &Node<f64>, out: &mut [f64]| read(node.root as usize, node, out);
+    forest.grow(network, POSES, 1, &mut Branching::<Unused<f64>>::All, read);
+    forest
+}
+
+/// The default recipe's loss, with the barred constants taken from `frozen`.
+fn default_loss(network: &Network<f64>, frozen: &Network<f64>) -> f64 {
+    let (mut now, mut then, budget) =
+        (whole_tree(network), whole_tree(frozen), network.blueprint.budget);
+    let mut total = 0.0;
+    for depth in 0..=budget {
+        let (live, barred) =
+            (losses(&mut now, network, depth, 0), losses(&mut then, frozen, depth, 0));
+        let (layer, count) = (&now.layers[depth], live.len() / POSES);
+        for (row, node) in layer.nodes.iter().enumerate() {
+            let weight = 0.5 * then.layers[depth].nodes[row].weight + 0.5 / count as f64;
+            if depth == budget {
+                total += weight * live[row] + 4.0 * node.weight * barred[row];
+                continue;
+            }
+            total += if depth > 0 { 0.5 * weight * live[row] } else { 0.0 };
+            if layer.has_choice {
+                let open = layer.policy.row(row).iter().filter(|&&p| p > 0.0);
+                total += 4.0 * 0.05 * node.weight * open.map(|p| p * p.ln()).sum::<f64>();
+            }
+        }
+    }
+    0.25 * total
+}
+
+#[test]
+fn the_exact_form_descends_its_stated_loss() {
+    for (model, choices, budget) in [
+        (Model::Gru, Choices::Pruned, 5),
+        (Model::Lstm, Choices::Any, 3),
+        (Model::Rnn, Choices::Forced(vec![0, 1, 0]), 3),
+    ] {
+        let network = network(model, choices, budget);
+        let found = backward(&mut whole_tree(&network), &network, &DEFAULT, 0);
+        assert_is_gradient(&found, &network, |moved| default_loss(moved, &network));
+    }
+}
+
+#[test]
+fn the_concatenation_baseline_descends_its_cross_entropy() {
+    let network = network(Model::Concatenation, Choices::Forced(vec![0, 1, 0]), 3);
+    let found = backward(&mut whole_tree(&network), &network, &THESIS, 0);
+    assert_is_gradient(&found, &network, |moved| {
+        losses(&mut whole_tree(moved), moved, 3, 0).iter().sum()
+    });
+}
+
+#[test]
+fn masked_draws_waste_no_action() {
+    let (network, mut rng) = (network(Model::Gru, Choices::Unwasted, 7), Pcg64::seed_from_u64(2));
+    let mut forest = Forest::new(&network);
+    let mut branching = Branching::Draws(|policy: &[f64]| draw(policy, rng.random()));
+    forest.grow(&network, 50, 8, &mut branching, |node, out| read(0, node, out));
+    let leaves = &forest.layers[7].nodes;
+    assert!((leaves.iter().map(|leaf| leaf.weight).sum::<f64>() - 50.0).abs() < 1e-12);
+    for leaf in leaves {
+        let path: Vec<_> =
+            lineage(&forest.layers[..7], leaf).map(|n| (n.action, n.heading)).collect();
+        let images = |heading| path.iter().filter(|&&step| step == (0, heading)).count();
+        assert!((0..8).all(|heading| images(heading) <= 1));
+        assert!(path.windows(2).all(|pair| pair[0].0 + pair[1].0 != 3), "a turn is undone");
+        assert!(path[0].0 == 0 || images(path[1].1) == 1, "a needless last turn");
+    }
+}

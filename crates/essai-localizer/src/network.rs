@@ -1,0 +1,105 @@
+//! The layers of an agent, and their first weights.
+
+use essai_nn::{Activation, Cell, CellKind, Dense, Params, Perceptron, Real};
+use essai_world::Repertoire;
+use rand::Rng;
+
+use crate::blueprint::{Blueprint, Choices};
+use crate::error::SettingError;
+use crate::plan::{MAX_TREE, Plan};
+use crate::settings::Model;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Network<T> {
+    pub blueprint: Blueprint,
+    pub plan: Plan,
+    pub params: Params<T>,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Body {
+    Recurrent(Recurrent),
+    Concatenation { perceptron: Perceptron, inputs: usize },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Recurrent {
+    /// One for each step in the independent model, else one for all.
+    stages: Vec<Stage>,
+    pub policy: Dense,
+    pub classes: Dense,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Stage {
+    pub cell: Cell,
+    /// `W_a` and `b_a`, by action.
+    pub inputs: Vec<Dense>,
+}
+
+impl<T: Real> Network<T> {
+    pub fn new(blueprint: Blueprint, rng: &mut impl Rng) -> Result<Self, SettingError> {
+        blueprint.check()?;
+        let Blueprint { ref repertoire, ref choices, classes, budget, model, hidden, .. } =
+            blueprint;
+        let plan = Plan::new(choices, repertoire, budget, MAX_TREE).ok_or(SettingError {
+            setting: "budget",
+            problem: "gives too many sequences to list".into(),
+        })?;
+        let mut params = Params::new();
+        let body = if let (Model::Concatenation, Choices::Forced(sequence)) = (model, choices) {
+            let inputs = sequence.iter().map(|&action| repertoire.actions[action].width).sum();
+            let widths: Vec<usize> =
+                [inputs, hidden, classes].into_iter().filter(|&w| w > 0).collect();
+            let perceptron =
+                Perceptron::new(&mut params, "classifier", &widths, Activation::Tanh, rng);
+            Body::Concatenation { perceptron, inputs }
+        } else {
+            Body::Recurrent(Recurrent::new(&mut params, &blueprint, rng))
+        };
+        Ok(Self { blueprint, plan, params, body })
+    }
+
+    pub fn repertoire(&self) -> &Repertoire {
+        &self.blueprint.repertoire
+    }
+}
+
+impl Recurrent {
+    fn new<T: Real>(params: &mut Params<T>, blueprint: &Blueprint, rng: &mut impl Rng) -> Self {
+        let Blueprint { classes, budget, model, hidden, .. } = *blueprint;
+        let actions = &blueprint.repertoire.actions;
+        let kind = match model {
+            Model::Gru => CellKind::Gru,
+            Model::Lstm => CellKind::Lstm,
+            _ => CellKind::Rnn,
+        };
+        // The drive is one layer over every sensor's values and a one-hot action.
+        let fan_in = actions.iter().map(|action| action.width + 1).sum();
+        let stages = (0..if model == Model::Independent { budget } else { 1 })
+            .map(|stage| {
+                let cell = Cell::new(params, &format!("stage.{stage}.cell"), kind, hidden, rng);
+                let inputs = (actions.iter().enumerate()).map(|(index, action)| {
+                    let name = format!("stage.{stage}.action.{index}");
+                    let layer = Dense::zeros(params, &name, action.width, cell.drive_width());
+                    params.randomize(layer.weight, fan_in, rng);
+                    params.randomize(layer.bias, fan_in, rng);
+                    layer
+                });
+                Stage { cell, inputs: inputs.collect() }
+            })
+            .collect();
+        let classes = Dense::new(params, "classes", hidden, classes, rng);
+        let policy = Dense::zeros(params, "policy", hidden, actions.len());
+        if blueprint.choices == Choices::Any {
+            params.randomize(policy.weight, hidden, rng);
+        }
+        Self { stages, policy, classes }
+    }
+
+    /// The layers that take an episode from `depth` actions to one more.
+    pub fn stage(&self, depth: usize) -> &Stage {
+        &self.stages[depth.min(self.stages.len() - 1)]
+    }
+}

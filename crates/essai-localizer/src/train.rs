@@ -1,0 +1,254 @@
+//! The training loop.
+
+use std::time::Instant;
+
+use essai_nn::{Gradients, Optimizer, warmup_cosine};
+use essai_world::{Pose, Scaling, Split, World};
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{Rng, RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_pcg::Pcg64Mcg;
+
+use crate::agent::Agent;
+use crate::error::Error;
+use crate::evaluate::check_poses;
+use crate::forest::{Branching, Forest, draw};
+use crate::gradient::{Backward, Baseline, Objective};
+use crate::network::{Body, Network};
+use crate::settings::{Descent, Design, Settings};
+
+/// Times that the validation set is scored, at most.
+const CHECKPOINTS: usize = 20;
+const WARMUP_STEPS: u64 = 100;
+/// The share of the updates after which the entropy has no weight.
+const ENTROPY_SPAN: f64 = 0.8;
+/// A batch is worked through in parts of about this many states, which stay in the cache.
+const STATES_PER_PASS: usize = 400;
+/// Bounded cells seldom reach NaN, so a last loss this many times a blind guess's also fails.
+const DIVERGED: f64 = 1.5;
+
+/// One point of a learning curve.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Checkpoint {
+    /// Epochs done.
+    pub epoch: usize,
+    /// The mean cross-entropy of the last epoch's episodes.
+    pub loss: f64,
+    /// The share of validation poses named rightly.
+    pub validation_accuracy: f64,
+}
+
+/// A trained agent, and how it got there.
+#[derive(Clone, Debug)]
+pub struct Training {
+    /// The agent at the checkpoint `kept`.
+    pub agent: Agent,
+    /// Up to 20 checkpoints, evenly spaced.
+    pub curve: Vec<Checkpoint>,
+    /// The last checkpoint, or the best with [`Settings::keep_best`].
+    pub kept: Checkpoint,
+    /// Whether the expectation over sequences was exact.
+    pub is_exact: bool,
+    /// Poses trained on. All the sequences run from one pose count as one episode.
+    pub episodes: u64,
+    /// Time spent on them, without validation.
+    pub seconds: f64,
+}
+
+/// Trains an agent on `split.train`, on one thread. It never looks at `split.test`.
+///
+/// After each epoch `progress` gets the share of the work done, and returns `false` to cancel.
+pub fn train(
+    world: &World,
+    split: &Split,
+    settings: &Settings,
+    rng: &mut impl Rng,
+    mut progress: impl FnMut(f64) -> bool,
+) -> Result<Training, Error> {
+    // The loop is not generic, so it is compiled once, here, with the kernels that it calls.
+    let streams = std::array::from_fn(|_| Pcg64Mcg::from_rng(rng));
+    Trainer::new(world, split, settings, streams)?.run(&mut progress)
+}
+
+struct Trainer<'a> {
+    world: &'a World,
+    split: &'a Split,
+    settings: &'a Settings,
+    is_exact: bool,
+    batch: usize,
+    poses_per_pass: usize,
+    /// Updates done, and to do in all.
+    step: u64,
+    steps: u64,
+    agent: Agent,
+    forest: Forest<f32>,
+    backward: Backward<f32>,
+    gradients: Gradients<f32>,
+    optimizer: Optimizer<f32>,
+    /// One stream for each purpose, so that two settings with one seed see the same batches.
+    order_rng: Pcg64Mcg,
+    action_rng: Pcg64Mcg,
+    noise_rng: Pcg64Mcg,
+}
+
+impl<'a> Trainer<'a> {
+    fn new(
+        world: &'a World,
+        split: &'a Split,
+        settings: &'a Settings,
+        [mut weight_rng, order_rng, action_rng, noise_rng]: [Pcg64Mcg; 4],
+    ) -> Result<Self, Error> {
+        let Design { mut blueprint, is_exact, states } = settings.design(world)?;
+        check_poses(world, &split.train)?;
+        check_poses(world, &split.validation)?;
+        if !split.start_headings.iter().all(|&heading| world.contains(Pose { spot: 0, heading })) {
+            return Err(Error::Poses);
+        }
+        if settings.centre {
+            for (action, scaling) in blueprint.scalings.iter_mut().enumerate() {
+                *scaling = Scaling::centring(world, action, &split.train);
+            }
+        }
+        let network = Network::new(blueprint, &mut weight_rng)?;
+
+        let mut optimizer = match settings.descent {
+            Descent::Sgd => Optimizer::sgd(&network.params),
+            Descent::AdamW => Optimizer::adamw(&network.params, settings.weight_decay),
+        };
+        if settings.clip > 0.0 {
+            optimizer.clip(settings.clip);
+        }
+        if let Body::Recurrent(body) = &network.body {
+            for block in [body.policy.weight, body.policy.bias] {
+                optimizer.scale_rate(block, settings.policy_rate / settings.rate);
+            }
+        }
+
+        let batch = settings.batch.min(split.train.len());
+        let passes = (batch * states).div_ceil(STATES_PER_PASS);
+        Ok(Self {
+            world,
+            split,
+            settings,
+            is_exact,
+            batch,
+            poses_per_pass: batch.div_ceil(passes),
+            step: 0,
+            steps: settings.epochs as u64 * (split.train.len() / batch) as u64,
+            forest: Forest::new(&network),
+            backward: Backward::default(),
+            gradients: Gradients::new(&network.params),
+            agent: Agent { network },
+            optimizer,
+            order_rng,
+            action_rng,
+            noise_rng,
+        })
+    }
+
+    fn run(mut self, progress: &mut dyn FnMut(f64) -> bool) -> Result<Training, Error> {
+        let (world, split, epochs) = (self.world, self.split, self.settings.epochs);
+        let blind = (world.classes() as f64).ln();
+        let (mut poses, mut curve, mut seconds) = (split.train.clone(), Vec::new(), 0.0);
+        let mut kept = Checkpoint { epoch: 0, loss: blind, validation_accuracy: -1.0 };
+        let mut agent = self.agent.clone();
+        for epoch in 1..=epochs {
+            let clock = Instant::now();
+            let loss = self.epoch(&mut poses);
+            seconds += clock.elapsed().as_secs_f64();
+
+            let ends_badly = epoch == epochs
+                && (loss > DIVERGED * blind || !self.agent.network.params.is_finite());
+            if ends_badly || !loss.is_finite() {
+                return Err(Error::Diverged { epoch, loss, blind });
+            }
+            if epoch * CHECKPOINTS / epochs > (epoch - 1) * CHECKPOINTS / epochs {
+                let validation_accuracy = self.agent.evaluate(world, &split.validation)?.accuracy();
+                let checkpoint = Checkpoint { epoch, loss, validation_accuracy };
+                if !self.settings.keep_best || validation_accuracy >= kept.validation_accuracy {
+                    (kept, agent) = (checkpoint, self.agent.clone());
+                }
+                curve.push(checkpoint);
+            }
+            if !progress(epoch as f64 / epochs as f64) {
+                return Err(Error::Cancelled);
+            }
+        }
+        let episodes = self.steps * self.batch as u64;
+        Ok(Training { agent, curve, kept, is_exact: self.is_exact, episodes, seconds })
+    }
+
+    /// One pass over `poses` in a fresh order, without the last partial batch. Returns the mean loss.
+    fn epoch(&mut self, poses: &mut [Pose]) -> f64 {
+        poses.shuffle(&mut self.order_rng);
+        if self.settings.redraw_headings {
+            for pose in poses.iter_mut() {
+                pose.heading =
+                    *self.split.start_headings.choose(&mut self.order_rng).unwrap_or(&pose.heading);
+            }
+        }
+        let total: f64 = poses.chunks_exact(self.batch).map(|batch| self.update(batch)).sum();
+        total / (poses.len() - poses.len() % self.batch) as f64
+    }
+
+    /// One step of descent. Returns the summed loss of the batch.
+    fn update(&mut self, batch: &[Pose]) -> f64 {
+        let (world, settings, objective) = (self.world, self.settings, self.objective());
+        let network = &mut self.agent.network;
+        let (draws, mut branching) = if self.is_exact {
+            (1, Branching::All)
+        } else {
+            (
+                settings.draws,
+                Branching::Draws(|policy: &[f32]| draw(policy, self.action_rng.random())),
+            )
+        };
+        let mut loss = 0.0;
+        for poses in batch.chunks(self.poses_per_pass) {
+            self.forest.grow(network, poses.len(), draws, &mut branching, |node, out| {
+                network.read(world, poses, node, out);
+                if settings.noise > 0.0 {
+                    for x in out {
+                        *x +=
+                            settings.noise as f32 * self.noise_rng.sample::<f32, _>(StandardNormal);
+                    }
+                }
+            });
+            let label = |root: u32| world.label(poses[root as usize]);
+            loss += self.backward.run(
+                &mut self.forest,
+                network,
+                &objective,
+                label,
+                &mut self.gradients,
+            );
+        }
+        let schedule = match settings.descent {
+            Descent::Sgd => 1.0,
+            Descent::AdamW => {
+                warmup_cosine(self.step, WARMUP_STEPS.min(self.steps / 10), self.steps)
+            }
+        };
+        self.optimizer.step(&mut network.params, &mut self.gradients, settings.rate * schedule);
+        self.step += 1;
+        loss
+    }
+
+    fn objective(&self) -> Objective {
+        let Settings { budget, descent, draws, step_losses, policy_weight, entropy, .. } =
+            *self.settings;
+        let elapsed = self.step as f64 / self.steps as f64;
+        Objective {
+            scale: if descent == Descent::Sgd { 1.0 } else { (self.batch as f64).recip() },
+            early: if step_losses && budget > 1 { ((budget - 1) as f64).recip() } else { 0.0 },
+            spread: if step_losses && self.is_exact { 0.5 } else { 0.0 },
+            policy_weight,
+            entropy: entropy * (1.0 - elapsed / ENTROPY_SPAN).max(0.0),
+            baseline: if self.is_exact || draws > 1 {
+                Baseline::Others
+            } else {
+                Baseline::Fixed(0.0)
+            },
+        }
+    }
+}

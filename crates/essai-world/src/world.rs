@@ -1,0 +1,163 @@
+use crate::action::Repertoire;
+use crate::scaling::Scaling;
+
+/// Where an episode happens, and which way the agent faces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pose {
+    /// An index into [`World::spots`].
+    pub spot: u32,
+    /// Counted anticlockwise from 0.
+    pub heading: u32,
+}
+
+/// A place where the agent may stand.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spot {
+    /// The class that the agent must name.
+    pub label: usize,
+    /// x to the right and y upward. Only maps of the results use it.
+    pub position: [f64; 2],
+}
+
+/// Everything that one action can read: by spot, then by heading, then along its width.
+#[derive(Clone, Debug)]
+pub enum Readings {
+    /// Values that are 0 or 1.
+    Bits(Vec<u8>),
+    /// Finite numbers. A turn has none.
+    Reals(Vec<f32>),
+}
+
+/// Why a world could not be made.
+#[derive(Debug, thiserror::Error, PartialEq)]
+#[non_exhaustive]
+pub enum WorldError {
+    /// See [`Repertoire::is_valid`].
+    #[error("a world needs a reading, and each action must read or turn by less than a circle")]
+    Repertoire,
+    /// There is not one [`Readings`] of the right length for each action.
+    #[error("action {0} needs one reading for every spot and heading")]
+    Length(usize),
+    /// A reading is NaN or infinite.
+    #[error("action {0} has a reading that is not a finite number")]
+    NotFinite(usize),
+    /// A label is not below the number of classes.
+    #[error("spot {0} has a label that is not below the number of classes")]
+    Label(usize),
+    /// A sensor's number of rays is out of range.
+    #[error("rays must be from 1 to {max}, not {0}", max = crate::MAX_RAYS)]
+    Rays(usize),
+    /// Too little of a maze is free to split it.
+    #[error(
+        "the maze is nearly all wall: {0} of its 40000 sample points are free, and 16 are needed"
+    )]
+    Crowded(usize),
+}
+
+/// Labelled spots, and the reading that each action gives at each spot and heading.
+#[derive(Clone, Debug)]
+pub struct World {
+    repertoire: Repertoire,
+    classes: usize,
+    spots: Vec<Spot>,
+    pub(crate) readings: Vec<Readings>,
+}
+
+impl World {
+    /// `readings` has one entry for each action of `repertoire`.
+    pub fn new(
+        repertoire: Repertoire,
+        classes: usize,
+        spots: Vec<Spot>,
+        readings: Vec<Readings>,
+    ) -> Result<Self, WorldError> {
+        if !repertoire.is_valid() {
+            return Err(WorldError::Repertoire);
+        }
+        if let Some(spot) = spots.iter().position(|spot| spot.label >= classes) {
+            return Err(WorldError::Label(spot));
+        }
+        for (index, action) in repertoire.actions.iter().enumerate() {
+            let length = action.width.checked_mul(spots.len() * repertoire.headings as usize);
+            match readings.get(index) {
+                Some(Readings::Bits(bits)) if Some(bits.len()) == length => {}
+                Some(Readings::Reals(reals)) if Some(reals.len()) == length => {
+                    if !reals.iter().all(|x| x.is_finite()) {
+                        return Err(WorldError::NotFinite(index));
+                    }
+                }
+                _ => return Err(WorldError::Length(index)),
+            }
+        }
+        Ok(Self { repertoire, classes, spots, readings })
+    }
+
+    /// The actions on offer.
+    pub fn repertoire(&self) -> &Repertoire {
+        &self.repertoire
+    }
+
+    /// The number of classes.
+    pub fn classes(&self) -> usize {
+        self.classes
+    }
+
+    /// Every spot.
+    pub fn spots(&self) -> &[Spot] {
+        &self.spots
+    }
+
+    /// Whether `pose` has a spot and a heading of this world. The methods that take a pose panic
+    /// on any other.
+    pub fn contains(&self, pose: Pose) -> bool {
+        (pose.spot as usize) < self.spots.len() && pose.heading < self.repertoire.headings
+    }
+
+    /// The class of a pose.
+    #[inline]
+    pub fn label(&self, pose: Pose) -> usize {
+        self.spots[pose.spot as usize].label
+    }
+
+    /// `pose` after `turns` headings to the left, at most a full circle.
+    #[inline]
+    pub fn turned(&self, pose: Pose, turns: u32) -> Pose {
+        let sum = pose.heading + turns;
+        Pose { heading: sum.min(sum.wrapping_sub(self.repertoire.headings)), ..pose }
+    }
+
+    /// Writes what `action` reads at `pose` to `out`, which has the action's width.
+    #[inline]
+    pub fn read(&self, pose: Pose, action: usize, scaling: Scaling, out: &mut [f32]) {
+        let width = self.repertoire.actions[action].width;
+        let view = pose.spot as usize * self.repertoire.headings as usize + pose.heading as usize;
+        match &self.readings[action] {
+            Readings::Bits(bits) => scaling.apply(&bits[view * width..][..width], out),
+            Readings::Reals(reals) => scaling.apply(&reals[view * width..][..width], out),
+        }
+    }
+}
+
+/// Poses to learn from, to choose by, and to report on.
+#[derive(Clone, Debug, Default)]
+pub struct Split {
+    /// For the gradient.
+    pub train: Vec<Pose>,
+    /// For every choice of settings or of when to stop.
+    pub validation: Vec<Pose>,
+    /// For the score alone.
+    pub test: Vec<Pose>,
+    /// The headings at which any episode may start, or none if a pose keeps its own.
+    pub start_headings: Vec<u32>,
+}
+
+/// A world and its splits.
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    /// The spots and their readings.
+    pub world: World,
+    /// One agent is trained on each, and their scores are pooled.
+    pub folds: Vec<Split>,
+    /// More test poses, for a finer score. Only simulated worlds have them.
+    pub wide: Vec<Pose>,
+}
