@@ -9,6 +9,7 @@ mod single;
 mod stored;
 mod sweep;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::ArgMatches;
@@ -42,17 +43,25 @@ impl From<Error> for Exit {
 /// Runs the command line of this process, and gives its exit status: 0 if done, 1 if a run
 /// failed, 2 for bad usage, config or input, and 130 if interrupted.
 pub fn main(registry: &Registry) -> ExitCode {
-    let matches = arguments::command(registry).get_matches();
-    quieten_panics();
-    match dispatch(registry, &matches) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(Exit { status, message }) => {
-            if !message.is_empty() {
-                console::tell(&format!("error: {message}"));
-            }
-            ExitCode::from(status)
+    ExitCode::from(run(registry, std::env::args_os()))
+}
+
+/// The same for other `arguments`, the first of which is the program's name. It takes over the
+/// process's panic hook and, in a sweep, its interrupt signals.
+pub fn run(registry: &Registry, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let matches = match arguments::command(registry).try_get_matches_from(arguments) {
+        Ok(matches) => matches,
+        Err(help_or_error) => {
+            let _ = help_or_error.print();
+            return if help_or_error.use_stderr() { 2 } else { 0 };
         }
+    };
+    quieten_panics();
+    let Err(Exit { status, message }) = dispatch(registry, &matches) else { return 0 };
+    if !message.is_empty() {
+        console::tell(&format!("error: {message}"));
     }
+    status
 }
 
 fn dispatch(registry: &Registry, matches: &ArgMatches) -> Result<(), Exit> {

@@ -45,6 +45,10 @@ pub fn run(registry: &Registry, matches: &ArgMatches) -> Result<(), Exit> {
     let interrupted = catch_interrupts().map_err(Exit::failed)?;
     let sweeps = plans.into_iter().map(|(plan, folder)| Sweep::begin(plan, &folder));
     let sweeps: Vec<Sweep> = sweeps.collect::<Result<_, _>>()?;
+    // If this process is killed, an earlier sweep's tables must not be left to pass for its own.
+    for sweep in sweeps.iter().filter(|sweep| sweep.replaces_another() && sweep.missing() > 0) {
+        Report::new(&sweep.results()?).write(sweep.folder())?;
+    }
     let ending = execute(&session, &sweeps, &interrupted)?;
     if ending == Ending::Stopped {
         console::tell(&format!("Interrupted. {RESUME}"));
@@ -143,7 +147,9 @@ fn report(sweep: &Sweep, ending: Ending) -> Result<usize, Exit> {
     let page = report.write(sweep.folder()).map_err(Exit::failed)?;
     let name = &sweep.manifest().name;
     let body = match (sweep.missing(), ending) {
-        (0, _) => format!("nothing to do, {} already done\n", plural(counts.done, "run")),
+        (0, _) => {
+            format!("nothing to do, {} already done\n{}", plural(counts.done, "run"), report.text())
+        }
         (_, Ending::Stopped) => format!("{}\n", counts_text(counts)),
         _ => format!("{}\n{}{}", counts_text(counts), report.text(), failures_text(&results)),
     };

@@ -50,7 +50,7 @@ pub(crate) fn value(value: f64, percent: bool) -> String {
 pub(crate) fn estimate(estimate: Estimate, percent: bool) -> (String, String) {
     let Estimate { mean, margin, .. } = estimate;
     match margin {
-        None => (value(mean, percent), String::new()),
+        None | Some(0.0) => (value(mean, percent), String::new()),
         Some(margin) if percent => (value(mean, true), format!("± {:.1}", 100.0 * margin)),
         Some(margin) if (1e-5..1e9).contains(&margin) => {
             let places = decimals(margin, 2);

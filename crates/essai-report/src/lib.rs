@@ -13,11 +13,10 @@ mod summary;
 mod tables;
 mod text;
 
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use essai_sweep::{Error, Results, write_atomically};
+use essai_sweep::{Error, Results, write_if_changed};
 
 pub use crate::format::{counts_text, plural};
 pub use crate::index::write_index;
@@ -74,10 +73,5 @@ impl<'a> Report<'a> {
 }
 
 fn update(path: &Path, content: io::Result<Vec<u8>>) -> Result<(), Error> {
-    let content = content.map_err(Error::io(path))?;
-    let same_size = fs::metadata(path).is_ok_and(|old| old.len() == content.len() as u64);
-    if same_size && fs::read(path).is_ok_and(|old| old == content) {
-        return Ok(());
-    }
-    write_atomically(path, |out| out.write_all(&content))
+    write_if_changed(path, &content.map_err(Error::io(path))?)
 }

@@ -88,6 +88,6 @@ pub use run::Run;
 pub use runner::{Ending, Event, Progress, Sweep};
 pub use schema::{Bounds, Key, Type};
 pub use session::{Session, Single, Wants};
-pub use store::{Store, write_atomically};
+pub use store::{Store, write_atomically, write_if_changed};
 pub use table::Table;
 pub use {rand, rand_pcg};

@@ -25,6 +25,7 @@ pub struct Sweep {
     /// The distinct runs without a result: a position in the plan's settings, and a seed.
     missing: Arc<Vec<(usize, u64)>>,
     damaged: usize,
+    replaces_another: bool,
 }
 
 impl Plan {
@@ -51,9 +52,15 @@ impl Sweep {
     pub fn begin(plan: Plan, folder: &Path) -> Result<Self, Error> {
         let store = Store::create(folder)?;
         let results = Results::read(&store, Arc::clone(&plan.manifest))?;
-        store.set_latest(&plan.manifest)?;
+        let replaces_another = store.set_latest(&plan.manifest)?;
         let (missing, damaged) = (Arc::new(plan.missing(&results)), results.damaged());
-        Ok(Self { plan: Arc::new(plan), store: Arc::new(store), missing, damaged })
+        Ok(Self {
+            plan: Arc::new(plan),
+            store: Arc::new(store),
+            missing,
+            damaged,
+            replaces_another,
+        })
     }
 
     /// What is swept.
@@ -74,6 +81,11 @@ impl Sweep {
     /// How many torn or damaged records the store held when it began.
     pub fn damaged(&self) -> usize {
         self.damaged
+    }
+
+    /// Whether the folder's latest sweep was a different one until this began.
+    pub fn replaces_another(&self) -> bool {
+        self.replaces_another
     }
 
     /// What the store holds for it now.

@@ -24,7 +24,7 @@ impl Kind {
         for key in self.keys() {
             lines.push(String::new());
             lines.extend(comment(&key.describe()));
-            let default = toml::Value::try_from(&key.default).ok().filter(|_| key.default != "");
+            let default = toml::Value::try_from(&key.default).ok();
             lines.push(match (params.get(&key.name), default) {
                 (Some(value), _) => format!("{} = {value}", key.name),
                 (None, Some(value)) => format!("# {} = {value}", key.name),

@@ -38,6 +38,15 @@ pub fn write_atomically(
     written.map_err(Error::io(path))
 }
 
+/// Writes a file whole or not at all, and leaves it alone if it already holds `content`.
+pub fn write_if_changed(path: &Path, content: &[u8]) -> Result<(), Error> {
+    let same_size = fs::metadata(path).is_ok_and(|old| old.len() == content.len() as u64);
+    if same_size && fs::read(path).is_ok_and(|old| old == content) {
+        return Ok(());
+    }
+    write_atomically(path, |out| out.write_all(content))
+}
+
 /// A name that no other writer on any machine picks, and that sorts by time.
 fn unique_name() -> String {
     use std::hash::{BuildHasher, RandomState};
@@ -116,18 +125,16 @@ impl Store {
         manifest.ok_or_else(|| Error::Store { path, reason: reason.to_owned() })
     }
 
-    pub(crate) fn set_latest(&self, manifest: &Manifest) -> Result<(), Error> {
+    /// Makes `manifest` the latest, and says whether another was.
+    pub(crate) fn set_latest(&self, manifest: &Manifest) -> Result<bool, Error> {
         let bytes = serde_json::to_vec(manifest).map_err(io::Error::from);
         let bytes = bytes.map_err(Error::io(&self.folder))?;
         let name = format!("{}.json", Digest::of_bytes(&bytes));
-        let files = [(format!("sweeps/{name}"), bytes), ("latest".to_owned(), name.into_bytes())];
-        for (name, bytes) in files {
-            let path = self.folder.join("store").join(name);
-            if !fs::read(&path).is_ok_and(|old| old == bytes) {
-                write_atomically(&path, |out| out.write_all(&bytes))?;
-            }
-        }
-        Ok(())
+        let pointer = self.folder.join("store/latest");
+        let replaces = fs::read_to_string(&pointer).is_ok_and(|old| old.trim() != name);
+        write_if_changed(&self.folder.join("store/sweeps").join(&name), &bytes)?;
+        write_if_changed(&pointer, name.as_bytes())?;
+        Ok(replaces)
     }
 
     /// Adds a record. When this returns, it outlives the process.

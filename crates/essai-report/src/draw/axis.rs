@@ -64,9 +64,11 @@ impl Axis {
 }
 
 fn linear_ticks(span: Range<f64>) -> Vec<f64> {
-    let noise = 1e-9 * (span.end - span.start);
-    let ticks = RangedCoordf64::from(span).key_points(MAX_TICKS).into_iter();
-    ticks.map(|tick| if tick.abs() < noise { 0.0 } else { tick }).collect()
+    // Plotters gives no ticks for a very narrow range, so it is asked in units of the width.
+    let power = (span.end - span.start).log10().floor() as i32;
+    let unit = 10f64.powi(power);
+    let ticks = RangedCoordf64::from(span.start / unit..span.end / unit).key_points(MAX_TICKS);
+    ticks.iter().filter_map(|tick| format!("{tick:.3}e{power}").parse().ok()).collect()
 }
 
 fn log_ticks(span: &Range<f64>) -> Vec<f64> {

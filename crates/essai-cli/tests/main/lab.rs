@@ -1,0 +1,142 @@
+//! A scratch folder in which to run the command line as a process of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use essai_sweep::Registry;
+
+use crate::probe::Probe;
+
+const ARGUMENTS: &str = "ESSAI_TEST_ARGUMENTS";
+const START: &str = "-- the program starts --\n";
+
+/// The program under test is this executable, started again to run only this function.
+#[test]
+fn program() {
+    let registry = Registry::new().with::<Probe>();
+    let Ok(arguments) = std::env::var(ARGUMENTS) else {
+        return assert!(registry.get("probe").is_ok());
+    };
+    print!("{START}");
+    let arguments = ["essai"].into_iter().chain(arguments.split(' ')).map(Into::into);
+    std::process::exit(essai_cli::run(&registry, arguments).into());
+}
+
+pub struct Lab {
+    folder: tempfile::TempDir,
+    pub program: PathBuf,
+}
+
+#[derive(Debug)]
+pub struct Ended {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ended {
+    pub fn of(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let stdout = String::from_utf8(output.stdout).unwrap();
+        Self {
+            status: output.status.code(),
+            stdout: stdout.split_once(START).unwrap().1.to_owned(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
+    #[track_caller]
+    pub fn says(self, parts: &[&str]) -> Self {
+        for part in parts {
+            let said = self.stdout.contains(part) || self.stderr.contains(part);
+            assert!(said, "no {part:?} in:\n{}{}", self.stdout, self.stderr);
+        }
+        self
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), program: std::env::current_exe().unwrap() }
+    }
+
+    /// A lab with `a.toml`: the probe's kind, and then `rest`.
+    pub fn with_config(rest: &str) -> Self {
+        let lab = Self::new();
+        lab.config("a.toml", rest);
+        lab
+    }
+
+    pub fn config(&self, name: &str, rest: &str) {
+        self.write(name, &format!("kind = \"probe\"\n{rest}\n"));
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn column(&self, file: &str, name: &str) -> Vec<String> {
+        let mut csv = csv::Reader::from_path(self.path(file)).unwrap();
+        let at = csv.headers().unwrap().iter().position(|other| other == name).unwrap();
+        csv.records().map(|row| row.unwrap()[at].to_owned()).collect()
+    }
+
+    /// A column of `a.toml`'s `runs.csv`, joined by spaces.
+    pub fn runs(&self, name: &str) -> String {
+        self.column("results/a/runs.csv", name).join(" ")
+    }
+
+    /// The size and seed of every run that has started, in order.
+    pub fn started(&self) -> Vec<String> {
+        let log = fs::read_to_string(self.path("started")).unwrap_or_default();
+        log.lines().map(str::to_owned).collect()
+    }
+
+    pub fn await_starts(&self, count: usize) {
+        let start = Instant::now();
+        while self.started().len() < count {
+            assert!(start.elapsed() < Duration::from_secs(60), "the runs did not start");
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    /// Starts the program in `folder`; `arguments` are split at spaces.
+    pub fn spawn_in(&self, folder: &str, arguments: &str) -> Child {
+        Command::new(&self.program)
+            .args(["lab::program", "--exact", "--nocapture"])
+            .env(ARGUMENTS, arguments)
+            .env_remove("RUST_BACKTRACE")
+            .current_dir(self.path(folder))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
+    }
+
+    #[track_caller]
+    pub fn exits(&self, status: i32, arguments: &str) -> Ended {
+        let ended = Ended::of(self.spawn_in(".", arguments));
+        assert_eq!(ended.status, Some(status), "{arguments}\n{}{}", ended.stdout, ended.stderr);
+        ended
+    }
+
+    #[track_caller]
+    pub fn ok(&self, arguments: &str) -> Ended {
+        self.exits(0, arguments)
+    }
+}

@@ -1,0 +1,66 @@
+use serde_json::json;
+
+use crate::lab::Lab;
+
+#[test]
+fn json_holds_the_filled_in_parameters_and_the_result() {
+    let flags =
+        "--recipe Thesis --weights -1,2 --weights .5 --fixed b=2,a=1e-3 --text 007 --mode rich";
+    let result = Lab::new().ok(&format!("probe --loud ONE {flags} --seed 4 --json")).json();
+    let params = json!({
+        "data": "one", "recipe": "thesis", "size": 50, "learning_rate": 0.01, "window": 1,
+        "mode": "rich", "text": "007", "loud": true, "weights": [-1.0, 2.0, 0.5],
+        "fixed": { "a": 0.001, "b": 2.0 },
+    });
+    assert_eq!(
+        (&result["kind"], &result["params"], &result["seed"]),
+        (&json!("probe"), &params, &json!(4))
+    );
+    assert_eq!(
+        (&result["metrics"]["score"], &result["metrics"]["unbounded"]),
+        (&json!(50), &json!("inf"))
+    );
+    assert!(result["timing"]["run_seconds"].is_number());
+}
+
+#[test]
+fn people_get_notes_tables_and_percentages() {
+    let ended =
+        Lab::new().ok("probe --data one --size 3 --mode rich --text hello --learning_rate 0");
+    ended.says(&["hello\n", "cells hello", "007", "25.0%"]);
+}
+
+#[test]
+fn the_exit_status_tells_a_failed_run_from_bad_usage() {
+    let lab = Lab::new();
+    assert!(lab.exits(1, "probe one --mode diverge --json").says(&["diverged"]).stdout.is_empty());
+    lab.exits(1, "probe one --mode panic").says(&["out of cheese"]);
+    lab.exits(2, "probe").says(&["`data` is not given"]);
+    lab.exits(2, "probe one --size -1").says(&["--size -1", "from 0 to 100000"]);
+    lab.exits(2, "probe one --sise 1").says(&["--size"]);
+    lab.exits(2, "probe one --recipe thesis --window 99")
+        .says(&["--window 99: the window exceeds"]);
+    lab.ok("probe --help").says(&["--learning-rate", "A share.", "below 1", "test_share"]);
+}
+
+#[test]
+fn out_saves_everything_and_replaces_another_run_only_when_told() {
+    let lab = Lab::with_config("[params]\ndata = 'one'");
+    for _ in 0..2 {
+        lab.ok("probe one --mode rich --text a --out o").says(&["o/report.html"]);
+    }
+    assert_eq!(lab.read("o/cells.csv"), "text,value\na,-3\n007,\n");
+    assert!(lab.path("o/agent.bin").exists() && lab.read("o/report.html").contains("<svg"));
+
+    lab.exits(2, "probe one --out o").says(&["--overwrite"]);
+    assert_eq!(lab.started().len(), 2);
+    lab.ok("probe one --out o --overwrite");
+    assert!(!lab.path("o/cells.csv").exists());
+
+    lab.write("p/cells.csv", "1");
+    lab.exits(2, "probe one --mode rich --out p").says(&["cells.csv", "score"]);
+    lab.exits(2, "probe p/cells.csv --mode rich --out p --overwrite").says(&["is an input"]);
+    assert_eq!(lab.read("p/cells.csv"), "1");
+    lab.ok("sweep a.toml");
+    lab.exits(2, "probe one --out results/a --overwrite").says(&["holds a sweep"]);
+}
