@@ -1,0 +1,181 @@
+//! Builds a model from named transitions that come in any order.
+
+use std::fmt::Display;
+
+use super::draft::{Draft, Payoff, check_size};
+use super::labels::Interner;
+use super::rows::Row;
+use super::{Model, ModelError};
+
+/// Consecutive transitions of one state and action.
+#[derive(Clone, Debug)]
+struct Run {
+    state: u32,
+    action: u32,
+    first_entry: u32,
+    /// Zero if the transitions did not come from a file.
+    line: u32,
+    end: f64,
+    payoff: Payoff,
+}
+
+/// Builds a [`Model`] from a list of transitions, in any order. Repeated ones add up.
+///
+/// States and actions are anything that prints. If all are whole numbers they are ordered by size,
+/// and otherwise as they first come.
+///
+/// ```
+/// # use essai_mdp::Builder;
+/// let mut builder = Builder::new();
+/// builder.transition("in", "quit", "out", 1.0, 10.0);
+/// builder.transition("in", "play", "in", 2.0 / 3.0, 4.0);
+/// builder.transition("in", "play", "out", 1.0 / 3.0, 4.0);
+/// builder.terminal("out", "leave", 1.0, 0.0);
+/// assert_eq!(builder.build()?.states().count(), 2);
+/// # Ok::<(), essai_mdp::ModelError>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Builder {
+    states: Interner,
+    actions: Interner,
+    /// The line on which each state was first named.
+    named_at: Vec<u32>,
+    runs: Vec<Run>,
+    next: Vec<u32>,
+    probability: Vec<f64>,
+}
+
+impl Builder {
+    /// A builder with no transitions.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// With this `probability`, taking `action` in `state` pays `reward` and leads to `next`.
+    pub fn transition(
+        &mut self,
+        state: impl Display,
+        action: impl Display,
+        next: impl Display,
+        probability: f64,
+        reward: f64,
+    ) -> &mut Self {
+        let next = Some(next.to_string());
+        self.add(0, &state.to_string(), &action.to_string(), next.as_deref(), probability, reward);
+        self
+    }
+
+    /// With this `probability`, taking `action` in `state` pays `reward` and ends the episode.
+    pub fn terminal(
+        &mut self,
+        state: impl Display,
+        action: impl Display,
+        probability: f64,
+        reward: f64,
+    ) -> &mut Self {
+        self.add(0, &state.to_string(), &action.to_string(), None, probability, reward);
+        self
+    }
+
+    #[inline]
+    fn state_id(&mut self, name: &str, line: u32) -> u32 {
+        let id = self.states.id(name);
+        self.named_at.resize(self.states.count(), line);
+        id
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        line: u32,
+        state: &str,
+        action: &str,
+        next: Option<&str>,
+        probability: f64,
+        reward: f64,
+    ) {
+        let (state, action) = (self.state_id(state, line), self.actions.id(action));
+        if self.runs.last().is_none_or(|run| (run.state, run.action) != (state, action)) {
+            let (first_entry, payoff) = (self.next.len() as u32, Payoff::default());
+            self.runs.push(Run { state, action, first_entry, line, end: 0.0, payoff });
+        }
+        let last = self.runs.len() - 1;
+        self.runs[last].payoff.add(probability, reward);
+        let next = match next {
+            _ if probability == 0.0 => return,
+            Some(next) => self.state_id(next, line),
+            // Kept as an entry, so that it is reported and not hidden in a sum.
+            None if probability < 0.0 => state,
+            None => return self.runs[last].end += probability,
+        };
+        self.next.push(next);
+        self.probability.push(probability);
+    }
+
+    pub(crate) fn check_size(&self) -> Result<(), ModelError> {
+        check_size(self.states.count(), self.next.len().max(self.runs.len()))
+    }
+
+    /// Checks the transitions and makes the model.
+    pub fn build(self) -> Result<Model, ModelError> {
+        self.check_size()?;
+        let Self { states, actions, named_at, mut runs, mut next, probability } = self;
+        let known = |line: u32| (line > 0).then_some(u64::from(line));
+        let mut first_run = vec![u32::MAX; states.count()];
+        for (at, run) in runs.iter().enumerate().rev() {
+            first_run[run.state as usize] = at as u32;
+        }
+        let (states, state_index) = states.finish(|id| first_run[id as usize]);
+        let (actions, action_index) = actions.finish(|id| id);
+        if let Some(id) = first_run.iter().position(|&run| run == u32::MAX) {
+            let name = states.name(state_index[id] as usize).into();
+            return Err(ModelError::NoAction(name).at(known(named_at[id])));
+        }
+        next.iter_mut().for_each(|id| *id = state_index[*id as usize]);
+        for run in &mut runs {
+            run.state = state_index[run.state as usize];
+            run.action = action_index[run.action as usize];
+        }
+        drop((first_run, named_at, state_index));
+        let (draft, lines) = assemble(runs, next, probability);
+        draft.finish(states, actions, |pair| known(lines[pair]))
+    }
+}
+
+/// Gathers the runs into pairs, and gives the first line of each pair.
+fn assemble(runs: Vec<Run>, next: Vec<u32>, probability: Vec<f64>) -> (Draft, Vec<u32>) {
+    let key = |at: &u32| (runs[*at as usize].state, runs[*at as usize].action);
+    let mut order: Vec<u32> = (0..runs.len() as u32).collect();
+    // Most tables come sorted, and then their entries need no second copy.
+    let sorted = order.is_sorted_by_key(key);
+    if !sorted {
+        order.sort_by_cached_key(key);
+    }
+    let (mut draft, mut lines) = (Draft::default(), Vec::new());
+    for of_state in order.chunk_by(|a, b| key(a).0 == key(b).0) {
+        for of_pair in of_state.chunk_by(|a, b| key(a) == key(b)) {
+            let (mut end, mut payoff, mut past) = (0.0, Payoff::default(), 0);
+            for &at in of_pair {
+                let run = &runs[at as usize];
+                past = runs.get(at as usize + 1).map_or(next.len(), |run| run.first_entry as usize);
+                end += run.end;
+                payoff.merge(run.payoff);
+                if !sorted {
+                    let range = run.first_entry as usize..past;
+                    let row = Row { next: &next[range.clone()], probability: &probability[range] };
+                    draft.dynamics.rows.extend(row);
+                }
+            }
+            let first = &runs[of_pair[0] as usize];
+            draft.close_pair(first.action as usize, payoff.mean(), end);
+            lines.push(first.line);
+            if sorted {
+                draft.dynamics.rows.start[lines.len()] = past as u32;
+            }
+        }
+        draft.dynamics.close_state();
+    }
+    if sorted {
+        (draft.dynamics.rows.next, draft.dynamics.rows.probability) = (next, probability);
+    }
+    (draft, lines)
+}

@@ -1,0 +1,135 @@
+//! The one gate through which every model passes: its rows are checked, merged and normalised.
+
+use super::rows::{ROUNDOFF, exact_sum};
+use super::{Dynamics, Fault, Labels, MAX_STATES, MAX_TRANSITIONS, Model, ModelError, Sense};
+
+/// How far from 1 a row may sum: probabilities written to four decimals pass, 0.333 does not.
+pub const SUM_TOLERANCE: f64 = 5e-4;
+
+/// An expected reward in the making.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Payoff {
+    weighted: f64,
+    size: f64,
+    mass: f64,
+}
+
+impl Payoff {
+    #[inline]
+    pub fn add(&mut self, probability: f64, reward: f64) {
+        let weighted = probability * reward;
+        self.merge(Self { weighted, size: weighted.abs(), mass: probability });
+    }
+
+    #[inline]
+    pub fn merge(&mut self, other: Self) {
+        self.weighted += other.weighted;
+        self.size += other.size;
+        self.mass += other.mass;
+    }
+
+    /// The mean. A fair bet comes out as exactly zero, which at discount 1 is a world of
+    /// difference from 1e-17.
+    pub fn mean(self) -> f64 {
+        let cancels = self.size.is_finite() && self.weighted.abs() <= 4.0 * ROUNDOFF * self.size;
+        if cancels { 0.0 } else { self.weighted / self.mass }
+    }
+}
+
+/// A model whose rows may be unsorted, repeat successors, or be plain wrong.
+#[derive(Debug, Default)]
+pub(crate) struct Draft {
+    pub dynamics: Dynamics,
+    /// Each pair's action; empty while every state's actions run 0, 1, 2 and so on.
+    pub action: Vec<u32>,
+}
+
+pub(crate) fn check_size(states: usize, transitions: usize) -> Result<(), ModelError> {
+    if states > MAX_STATES {
+        Err(ModelError::TooLarge(format!("a model of {states} states")))
+    } else if transitions > MAX_TRANSITIONS {
+        Err(ModelError::TooLarge(format!("a model of {transitions} or more transitions")))
+    } else {
+        Ok(())
+    }
+}
+
+/// The sum of a row's probabilities, if they make a distribution.
+pub(crate) fn check_distribution(terms: impl Iterator<Item = f64> + Clone) -> Result<f64, Fault> {
+    if let Some(bad) = terms.clone().find(|p| !(0.0..f64::INFINITY).contains(p)) {
+        return Err(Fault::Probability(bad));
+    }
+    let sum = exact_sum(terms);
+    if (sum - 1.0).abs() <= SUM_TOLERANCE { Ok(sum) } else { Err(Fault::Sum(sum)) }
+}
+
+impl Draft {
+    /// Closes the pair being written. A state's actions must come in ascending order.
+    #[inline]
+    pub fn close_pair(&mut self, action: usize, reward: f64, end: f64) {
+        let Self { dynamics, action: actions } = self;
+        let slot = dynamics.reward.len() - dynamics.first_pair[dynamics.states()] as usize;
+        if actions.is_empty() && action != slot {
+            let earlier = (0..dynamics.states()).map(|state| dynamics.pairs(state).len());
+            actions.extend(earlier.chain([slot]).flat_map(|count| 0..count as u32));
+        }
+        if action != slot || !actions.is_empty() {
+            actions.push(action as u32);
+        }
+        dynamics.close_pair(reward, end);
+    }
+
+    /// Checks and normalises one pair, and tells how far from 1 it summed.
+    fn settle(&mut self, pair: usize) -> Result<f64, Fault> {
+        let states = self.dynamics.states();
+        let Dynamics { rows, reward, longest_row, .. } = &mut self.dynamics;
+        let (row, range) = (rows.row(pair), rows.range(pair));
+        if let Some(&unknown) = row.next.iter().find(|&&next| next as usize >= states) {
+            return Err(Fault::Successor(unknown));
+        }
+        let sum = check_distribution(row.probability.iter().copied().chain([rows.end(pair)]))?;
+        if !reward[pair].is_finite() {
+            return Err(Fault::Reward(reward[pair]));
+        }
+        *longest_row = range.len().max(*longest_row);
+        rows.probability[range].iter_mut().chain(rows.end.get_mut(pair)).for_each(|p| *p /= sum);
+        Ok((sum - 1.0).abs())
+    }
+
+    /// `line_of` tells where a file gave a pair.
+    pub fn finish(
+        mut self,
+        states: Labels,
+        actions: Labels,
+        line_of: impl Fn(usize) -> Option<u64>,
+    ) -> Result<Model, ModelError> {
+        check_size(states.count(), self.dynamics.rows.next.len())?;
+        if states.count() == 0 {
+            return Err(ModelError::Empty);
+        }
+        let mut rescaled: f64 = 0.0;
+        for state in 0..states.count() {
+            let pairs = self.dynamics.pairs(state);
+            if pairs.is_empty() {
+                return Err(ModelError::NoAction(states.name(state).into()));
+            }
+            for (slot, pair) in pairs.enumerate() {
+                rescaled = rescaled.max(self.settle(pair).map_err(|fault| {
+                    let action = self.action.get(pair).map_or(slot, |&action| action as usize);
+                    let (state, action) = (states.name(state).into(), actions.name(action).into());
+                    ModelError::Choice { state, action, fault }.at(line_of(pair))
+                })?);
+            }
+        }
+        self.dynamics.rows.tidy();
+        let mut notes = Vec::new();
+        if rescaled > 1e-9 {
+            notes
+                .push(format!("Probabilities were rescaled to sum to 1, by up to {rescaled:.0e}."));
+        }
+        let Self { dynamics, action } = self;
+        let sense = Sense::Reward;
+        let (start, discount, grid) = (Vec::new(), None, None);
+        Ok(Model { dynamics, action, states, actions, sense, start, discount, grid, notes })
+    }
+}

@@ -1,0 +1,57 @@
+//! The numbers of a model, without its names: all that a solver sees.
+
+use std::ops::Range;
+
+use super::rows::Rows;
+
+/// One row and one reward for each *pair* of a state and an action that it offers.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Dynamics {
+    pub first_pair: Vec<u32>,
+    pub rows: Rows,
+    /// Always maximised: costs are stored negated.
+    pub reward: Vec<f64>,
+    /// No row has, or was added up from, more entries than this.
+    pub longest_row: usize,
+}
+
+impl Default for Dynamics {
+    fn default() -> Self {
+        Self { first_pair: vec![0], rows: Rows::default(), reward: Vec::new(), longest_row: 0 }
+    }
+}
+
+impl Dynamics {
+    pub fn states(&self) -> usize {
+        self.first_pair.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn pairs(&self, state: usize) -> Range<usize> {
+        self.first_pair[state] as usize..self.first_pair[state + 1] as usize
+    }
+
+    /// Whether any transition ends the episode.
+    pub fn can_end(&self) -> bool {
+        !self.rows.end.is_empty()
+    }
+
+    /// Closes the pair being written.
+    #[inline]
+    pub fn close_pair(&mut self, reward: f64, end: f64) {
+        self.rows.close(end);
+        self.reward.push(reward);
+    }
+
+    /// Closes the state being written.
+    #[inline]
+    pub fn close_state(&mut self) {
+        self.first_pair.push(self.reward.len() as u32);
+    }
+
+    pub fn bytes(&self) -> usize {
+        12 * (self.rows.next.len() + self.reward.len())
+            + 8 * self.rows.end.len()
+            + 4 * self.states()
+    }
+}

@@ -1,0 +1,132 @@
+//! Splits Cassandra's format into words and colons.
+
+use std::io::BufRead;
+
+use crate::ModelError;
+
+/// The words that open a statement, when a colon follows.
+const KEYWORDS: [&str; 9] =
+    ["t", "o", "r", "discount", "values", "states", "actions", "observations", "start"];
+
+pub(super) struct Lexer<R> {
+    source: R,
+    /// The current line, without its comment.
+    text: String,
+    /// Where in it the current word starts and ends.
+    start: usize,
+    end: usize,
+    line: u64,
+    /// The line of the last word taken.
+    pub taken_line: u64,
+}
+
+fn is_blank(byte: u8) -> bool {
+    byte <= b' '
+}
+
+impl<R: BufRead> Lexer<R> {
+    pub fn new(source: R) -> Result<Self, ModelError> {
+        let text = String::new();
+        let mut lexer = Self { source, text, start: 0, end: 0, line: 0, taken_line: 0 };
+        lexer.advance()?;
+        Ok(lexer)
+    }
+
+    /// The current word; empty at the end.
+    #[inline]
+    pub fn word(&self) -> &str {
+        &self.text[self.start..self.end]
+    }
+
+    /// The line of the current word.
+    pub fn line(&self) -> u64 {
+        if self.word().is_empty() { self.taken_line.max(1) } else { self.line }
+    }
+
+    /// Reads the next line; false at the end. Comments may be in any encoding.
+    fn read_line(&mut self) -> Result<bool, ModelError> {
+        let mut bytes = std::mem::take(&mut self.text).into_bytes();
+        bytes.clear();
+        let more = self.source.read_until(b'\n', &mut bytes)? > 0;
+        (self.start, self.end, self.line) = (0, 0, self.line + 1);
+        if bytes.contains(&b'#') {
+            bytes.truncate(bytes.iter().take_while(|&&byte| byte != b'#').count());
+        }
+        let not_text = |_| ModelError::Invalid("this is not UTF-8 text".into()).at(self.line);
+        self.text = String::from_utf8(bytes).map_err(not_text)?;
+        Ok(more)
+    }
+
+    #[inline]
+    pub fn advance(&mut self) -> Result<(), ModelError> {
+        self.taken_line = self.line;
+        loop {
+            let rest = &self.text.as_bytes()[self.end..];
+            if let Some(skipped) = rest.iter().position(|&byte| !is_blank(byte)) {
+                let word = &rest[skipped..];
+                let length = word.iter().position(|&byte| is_blank(byte) || byte == b':');
+                self.start = self.end + skipped;
+                self.end = self.start + length.unwrap_or(word.len()).max(1);
+                return Ok(());
+            }
+            if !self.read_line()? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Takes the current word if it is `word`, in any case.
+    #[inline]
+    pub fn take(&mut self, word: &str) -> Result<bool, ModelError> {
+        let found = self.word().eq_ignore_ascii_case(word);
+        if found {
+            self.advance()?;
+        }
+        Ok(found)
+    }
+
+    /// The current word in lower case, if it opens a statement.
+    pub fn keyword(&self) -> Option<&'static str> {
+        let keyword = *KEYWORDS.iter().find(|keyword| self.word().eq_ignore_ascii_case(keyword))?;
+        let rest = self.text[self.end..].trim_start();
+        let qualified = ["include", "exclude"].iter().any(|how| {
+            rest.strip_prefix(how).is_some_and(|rest| rest.trim_start().starts_with(':'))
+        });
+        (rest.starts_with(':') || keyword == "start" && qualified).then_some(keyword)
+    }
+
+    /// Takes the words up to the next statement.
+    pub fn list(&mut self) -> Result<Vec<String>, ModelError> {
+        let mut words = Vec::new();
+        while !self.word().is_empty() && self.keyword().is_none() {
+            if self.text[self.start..].starts_with(':') || self.text[self.end..].starts_with(':') {
+                return Err(self.expected("a name, or a statement such as `states:` or `T:`"));
+            }
+            words.push(self.word().to_owned());
+            self.advance()?;
+        }
+        Ok(words)
+    }
+
+    /// Takes a number for which `valid` holds.
+    #[inline]
+    pub fn number(&mut self, what: &str, valid: impl Fn(f64) -> bool) -> Result<f64, ModelError> {
+        let value = match self.word() {
+            "0" | "0.0" => Some(0.0), // most of any full matrix
+            word => word.parse().ok(),
+        };
+        let value = value.filter(|&value| valid(value)).ok_or_else(|| self.expected(what))?;
+        self.advance()?;
+        Ok(value)
+    }
+
+    /// The error for a current word that is not `what` the format calls for.
+    #[cold]
+    pub fn expected(&self, what: &str) -> ModelError {
+        let found = match self.word() {
+            "" => "the end of the file".into(),
+            word => format!("`{word:.40}`"),
+        };
+        ModelError::Invalid(format!("expected {what}, found {found}")).at(self.line())
+    }
+}

@@ -1,0 +1,129 @@
+//! The Bellman operator `TV(x) = max_a r(x,a) + γ Σ p(y|x,a) V(y)`, with its rounding error.
+
+use rayon::prelude::*;
+
+use super::SolveError;
+use super::monitor::{Monitor, sweep_work, work};
+use super::shared::SharedRows;
+use super::vector::{Spread, chunk_of_states};
+use crate::model::Dynamics;
+use crate::model::rows::{ROUNDOFF, Row};
+
+/// What one application of `T` showed.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Backup {
+    /// Of `TV − V`, as computed.
+    pub residual: Spread,
+    /// Of `TV`.
+    pub image: Spread,
+    /// The largest `|V|`.
+    pub size: f64,
+    /// No entry of the computed `TV`, or of `TV − V`, is further than this from the true one.
+    /// The same holds with the greedy policy's operator in the place of `T`.
+    pub noise: f64,
+    /// States whose greedy action is not what it was.
+    pub changed: usize,
+}
+
+/// The rounding error of `r + γ Σ p V − V`, given the sizes of `V` and of the result.
+///
+/// Beside the dot product's own roundings, four cover a row that sums to 1 only as nearly as `f64`
+/// allows, two a row that was merged from several, and one each the product with γ and the sum with
+/// `r`. That sum errs in proportion to its result, so the reward of an action that is not the best,
+/// however large, adds nothing.
+pub(super) fn noise(model: &Dynamics, size: f64, residual: f64) -> f64 {
+    ROUNDOFF * ((Row::roundings(model.longest_row) + 9) as f64 * size + 3.0 * residual)
+}
+
+/// Applies `T` to a model, summing identical rows only once.
+pub(super) struct Bellman {
+    shared: Option<SharedRows>,
+}
+
+impl Bellman {
+    pub fn new(model: &Dynamics) -> Self {
+        Self { shared: SharedRows::find(&model.rows, model.states()) }
+    }
+
+    pub fn shares_rows(&self) -> bool {
+        self.shared.is_some()
+    }
+
+    /// Writes `TV` to `image`, and each state's best pair to `policy`.
+    pub fn apply(
+        &mut self,
+        model: &Dynamics,
+        discount: f64,
+        values: &[f64],
+        (image, policy): (&mut [f64], &mut [u32]),
+        monitor: &mut Monitor,
+    ) -> Result<Backup, SolveError> {
+        let (rows, out) = (&model.rows, (image, policy));
+        let (mut backup, spent) = if values.iter().all(|&value| value == 0.0) {
+            (maximise(model, values, out, |_| 0.0), rows.len() as u64)
+        } else if let Some(shared) = &mut self.shared {
+            let spent = work(rows.len(), shared.sum(rows, values));
+            (maximise(model, values, out, |pair| discount * shared.expectation(pair)), spent)
+        } else {
+            let future = |pair| discount * rows.row(pair).expect(values, 0);
+            (maximise(model, values, out, future), sweep_work(model))
+        };
+        backup.noise = noise(model, backup.size, backup.residual.size());
+        if !(backup.noise + backup.residual.sum).is_finite() {
+            return Err(SolveError::Overflow);
+        }
+        monitor.spend(spent)?;
+        Ok(backup)
+    }
+}
+
+impl Backup {
+    const EMPTY: Self =
+        Self { residual: Spread::EMPTY, image: Spread::EMPTY, size: 0.0, noise: 0.0, changed: 0 };
+
+    fn merge(self, other: Self) -> Self {
+        Self {
+            residual: self.residual.merge(other.residual),
+            image: self.image.merge(other.image),
+            size: self.size.max(other.size),
+            changed: self.changed + other.changed,
+            noise: 0.0,
+        }
+    }
+}
+
+/// The best of `r + future(pair)` in each state; ties go to the first action.
+fn maximise(
+    model: &Dynamics,
+    values: &[f64],
+    (image, policy): (&mut [f64], &mut [u32]),
+    future: impl Fn(usize) -> f64 + Sync,
+) -> Backup {
+    let run = |first: usize, image: &mut [f64], policy: &mut [u32]| {
+        let mut backup = Backup::EMPTY;
+        for (state, (image, chosen)) in (first..).zip(image.iter_mut().zip(policy)) {
+            let pairs = model.pairs(state);
+            let (mut best, mut best_pair) = (f64::NEG_INFINITY, pairs.start);
+            for (pair, reward) in pairs.clone().zip(&model.reward[pairs]) {
+                let q = reward + future(pair);
+                best_pair = std::hint::select_unpredictable(q > best, pair, best_pair);
+                best = if q > best { q } else { best };
+            }
+            let value = values[state];
+            backup.residual = backup.residual.with(best - value);
+            backup.image = backup.image.with(best);
+            backup.size = if value.abs() > backup.size { value.abs() } else { backup.size };
+            backup.changed += usize::from(*chosen != best_pair as u32);
+            (*image, *chosen) = (best, best_pair as u32);
+        }
+        backup
+    };
+    let chunk = chunk_of_states(values.len(), sweep_work(model));
+    if chunk >= values.len() {
+        return run(0, image, policy);
+    }
+    let parts: Vec<_> = (image.par_chunks_mut(chunk).zip(policy.par_chunks_mut(chunk)).enumerate())
+        .map(|(at, (image, policy))| run(at * chunk, image, policy))
+        .collect();
+    parts.into_iter().fold(Backup::EMPTY, Backup::merge)
+}

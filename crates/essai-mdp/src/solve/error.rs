@@ -1,0 +1,78 @@
+use super::MAX_STAGE_VALUES;
+
+/// Why there is no answer.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SolveError {
+    /// A setting is out of range.
+    #[error("{name} must be {allowed}, got {value:?}")]
+    Setting {
+        /// Which setting.
+        name: &'static str,
+        /// Its range.
+        allowed: &'static str,
+        /// What was given.
+        value: f64,
+    },
+    /// Gauss-Seidel has no convergent form for the average reward.
+    #[error("Gauss-Seidel need not converge for the average reward; choose another method")]
+    GaussSeidelAverage,
+    /// Rounding alone could exceed the tolerance.
+    #[error(
+        "f64 cannot certify an error of {tolerance:.1e} on this model, where rounding alone \
+         accounts for {floor:.1e} or more; give a larger or a relative tolerance"
+    )]
+    Precision {
+        /// The absolute error that was asked for.
+        tolerance: f64,
+        /// No smaller error can be certified.
+        floor: f64,
+    },
+    /// The values do not fit in `f64`.
+    #[error("the values overflow f64; scale the rewards down")]
+    Overflow,
+    /// The cap on work was reached first.
+    #[error(
+        "not converged after {sweeps} sweeps: the error may still be {error_bound:.1e}; \
+         raise max_sweeps or use the method auto"
+    )]
+    Cap {
+        /// The cap.
+        sweeps: u64,
+        /// The last certified error; infinite if there was none.
+        error_bound: f64,
+    },
+    /// The observer asked to stop.
+    #[error("cancelled")]
+    Cancelled,
+    /// At discount 1, a state collects rewards or costs for ever, whatever the policy.
+    #[error(
+        "no finite total at discount 1: from state `{state}` no policy ends the episode or stops \
+         being paid or charged; give a discount below 1, a horizon, or ask for the average"
+    )]
+    NeverEnds {
+        /// One such state.
+        state: String,
+    },
+    /// At discount 1, a policy can loop for ever with a gain, or with rewards that cancel out.
+    #[error(
+        "no finite total at discount 1: a loop through state `{state}` can be followed for ever, \
+         and pays at least as much as it costs; give a discount below 1, a horizon, or ask for \
+         the average"
+    )]
+    PayingLoop {
+        /// A state on the loop.
+        state: String,
+    },
+    /// A finite horizon has more stages than can be kept.
+    #[error(
+        "{steps} stages of {states} states are more than the {MAX_STAGE_VALUES} values that can \
+         be kept; keep the first stage only"
+    )]
+    TooManyStages {
+        /// The horizon.
+        steps: usize,
+        /// The model's states.
+        states: usize,
+    },
+}

@@ -1,0 +1,88 @@
+//! The Markov chain of a policy.
+
+use crate::model::rows::{Row, Rows};
+use crate::solve::monitor::work;
+use crate::solve::vector::{Spread, chunk_of_states, map_chunks};
+
+/// The matrix `γP` of a policy, whose row for each state is one of `rows`.
+#[derive(Clone, Copy)]
+pub(crate) struct Chain<'a> {
+    pub rows: &'a Rows,
+    pub pick: &'a [u32],
+    pub discount: f64,
+    /// The work of one pass.
+    pub work: u64,
+}
+
+impl<'a> Chain<'a> {
+    pub fn new(rows: &'a Rows, pick: &'a [u32], discount: f64) -> Self {
+        let entries = pick.iter().map(|&row| rows.range(row as usize).len()).sum();
+        Self { rows, pick, discount, work: work(pick.len(), entries) }
+    }
+
+    #[inline(always)]
+    pub fn row(&self, state: usize) -> Row<'a> {
+        self.rows.row(self.pick[state] as usize)
+    }
+
+    /// Sets `out[state]` to `place(state, image)`, where the image is `b + γPx`, and gives the
+    /// spread of the residual `b + γPx − x`.
+    pub fn apply(
+        &self,
+        b: &[f64],
+        x: &[f64],
+        out: &mut [f64],
+        place: impl Fn(usize, f64) -> f64 + Sync,
+    ) -> Spread {
+        let parts = map_chunks(out, chunk_of_states(x.len(), self.work), |first, part| {
+            let mut residual = Spread::EMPTY;
+            for (state, out) in (first..).zip(part) {
+                let image = b[state] + self.discount * self.row(state).expect(x, 0);
+                residual = residual.with(image - x[state]);
+                *out = place(state, image);
+            }
+            residual
+        });
+        parts.into_iter().fold(Spread::EMPTY, Spread::merge)
+    }
+}
+
+/// A policy's rows copied next to each other, where they fit the cache and stream well.
+#[derive(Default)]
+pub(super) struct Packed {
+    rows: Rows,
+    pick: Vec<u32>,
+    /// The policy whose rows these are.
+    policy: Vec<u32>,
+}
+
+impl Packed {
+    /// Whether the chain's rows are short, and few among the model's.
+    pub fn helps(chain: &Chain) -> bool {
+        let states = chain.pick.len();
+        chain.rows.len() >= 3 * states && chain.work < 256 * states as u64
+    }
+
+    /// The same chain. Rows that changed since the last call are appended, if they are few.
+    pub fn of<'a>(&'a mut self, chain: &Chain) -> Chain<'a> {
+        let states = chain.pick.len();
+        let kept = self.policy.iter().zip(chain.pick).filter(|(old, new)| old == new).count();
+        if self.rows.len() + states - kept > states + states / 16 || self.policy.is_empty() {
+            (self.policy, self.pick) = (vec![u32::MAX; states], vec![0; states]);
+            self.rows.start.truncate(1);
+            let room = (chain.work as usize - 3 * states) / 8 * 9;
+            self.rows.next.clear();
+            self.rows.next.reserve(room);
+            self.rows.probability.clear();
+            self.rows.probability.reserve(room);
+        }
+        for (state, &pair) in chain.pick.iter().enumerate() {
+            if std::mem::replace(&mut self.policy[state], pair) != pair {
+                self.pick[state] = self.rows.len() as u32;
+                self.rows.extend(chain.row(state));
+                self.rows.close(0.0);
+            }
+        }
+        Chain { rows: &self.rows, pick: &self.pick, ..*chain }
+    }
+}

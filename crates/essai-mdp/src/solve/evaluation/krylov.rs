@@ -1,0 +1,94 @@
+//! Solves `x = b + γPx` by BiCGSTAB (van der Vorst, 1992), preconditioned by Gauss-Seidel.
+
+use super::Chain;
+use crate::model::rows::dense_dot;
+use crate::solve::SolveError;
+use crate::solve::in_place::{Sweeper, stretch};
+use crate::solve::monitor::Monitor;
+use crate::solve::vector::{CHUNK, Spread, map_chunks, update};
+
+/// The recurrence for the residual drifts from the truth past about this reduction.
+const DEEPEST_REDUCTION: f64 = 1e-11;
+
+/// Gauss-Seidel sweeps of a chain.
+pub(super) struct Smoother<'a> {
+    chain: &'a Chain<'a>,
+    stretch: Vec<f32>,
+    sweeper: Sweeper,
+}
+
+impl<'a> Smoother<'a> {
+    pub fn new(chain: &'a Chain<'a>) -> Self {
+        let states = chain.pick.len();
+        let stretch = (0..states).map(|x| stretch(chain.row(x), x, chain.discount)).collect();
+        Self { chain, stretch, sweeper: Sweeper::new(states, |state| chain.row(state)) }
+    }
+
+    /// One sweep towards the solution for the constants `b(state)`.
+    pub fn sweep(&mut self, x: &mut [f64], backwards: bool, b: impl Fn(usize) -> f64 + Sync) {
+        let (chain, stretch) = (self.chain, &self.stretch);
+        self.sweeper.sweep(x, backwards, |state, value, view| {
+            let residual = (b(state) - value) + chain.discount * view.expect(chain.row(state));
+            f64::from(stretch[state]) * residual
+        });
+    }
+
+    /// `out = (I − G) x`, where `G` is a sweep with no constants. Gives `(out·out, out·other)`.
+    fn multiply(&mut self, x: &[f64], out: &mut [f64], other: &[f64]) -> (f64, f64) {
+        out.copy_from_slice(x);
+        self.sweep(out, false, |_| 0.0);
+        let parts = map_chunks(out, CHUNK, |first, part| {
+            part.iter_mut().zip(&x[first..]).for_each(|(out, x)| *out = x - *out);
+            (dense_dot(part, part), dense_dot(part, &other[first..][..part.len()]))
+        });
+        parts.iter().fold((0.0, 0.0), |sum, part| (sum.0 + part.0, sum.1 + part.1))
+    }
+}
+
+/// The product with a fixed vector of scattered positive numbers. As the shadow residual it breaks
+/// down less often than the first residual does, which is zero in most states.
+fn shadow_product(x: &mut [f64]) -> f64 {
+    let parts = map_chunks(x, CHUNK, |first, part| {
+        let weight = |at: usize| f64::from(((at as u32).wrapping_mul(0x9E37_79B9) >> 8) as i32);
+        (first..).zip(part).map(|(at, x)| weight(at) * *x).sum::<f64>()
+    });
+    parts.iter().sum()
+}
+
+/// Improves on `start` until the residual seems within `target(spread of x)`, the method breaks
+/// down, or the monitor's work reaches `limit`. The result may be worse: the caller must check.
+pub(super) fn bicgstab(
+    smoother: &mut Smoother,
+    b: &[f64],
+    start: &[f64],
+    target: impl Fn(Spread) -> f64,
+    limit: u64,
+    monitor: &mut Monitor,
+) -> Result<Vec<f64>, SolveError> {
+    let (mut x, mut r) = (start.to_vec(), start.to_vec());
+    smoother.sweep(&mut r, false, |state| b[state]);
+    let first_size = update(&mut r, |i, swept| swept - x[i]).size();
+    let (mut p, mut v, mut t) = (r.clone(), vec![0.0; b.len()], vec![0.0; b.len()]);
+    let mut rho = shadow_product(&mut r);
+    while monitor.work < limit {
+        monitor.spend(2 * smoother.chain.work + 8 * b.len() as u64)?;
+        smoother.multiply(&p, &mut v, &p);
+        let alpha = rho / shadow_product(&mut v);
+        if !alpha.is_finite() {
+            break;
+        }
+        update(&mut r, |i, r| r - alpha * v[i]);
+        let (tt, tr) = smoother.multiply(&r, &mut t, &r);
+        let omega = if tt > 0.0 { tr / tt } else { 0.0 };
+        let spread = update(&mut x, |i, x| x + alpha * p[i] + omega * r[i]);
+        let size = update(&mut r, |i, r| r - omega * t[i]).size();
+        let previous = std::mem::replace(&mut rho, shadow_product(&mut r));
+        let beta = (rho / previous) * (alpha / omega);
+        let diverged = size > first_size / DEEPEST_REDUCTION || !beta.is_finite();
+        if diverged || size <= target(spread).max(DEEPEST_REDUCTION * first_size) {
+            break;
+        }
+        update(&mut p, |i, p| r[i] + beta * (p - omega * v[i]));
+    }
+    Ok(x)
+}

@@ -1,0 +1,164 @@
+//! Policy evaluation: solves `x = b + γPx` by whichever means the chain responds to.
+//!
+//! Plain sweeps come first, and are kept while they converge fast. Otherwise elimination and
+//! BiCGSTAB take turns, the first being allowed more work as the second uses more. Nothing here
+//! bears on the certificate: a poor solution costs time and no more.
+
+mod chain;
+mod elimination;
+mod krylov;
+
+pub(super) use chain::Chain;
+use chain::Packed;
+use krylov::{Smoother, bicgstab};
+
+use super::SolveError;
+use super::monitor::Monitor;
+use super::vector::Spread;
+use crate::model::rows::ROUNDOFF;
+
+/// Plain sweeps are given up if each leaves more of the residual than this.
+const FAST_RATE: f64 = 0.75;
+
+/// How small a residual to reach, and at what cost.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Goal {
+    /// Good enough for now, provided that it leaves the solution's leading digit right.
+    pub rough: f64,
+    /// Good enough for good.
+    pub fine: f64,
+    /// The most work for an iterative method.
+    pub budget: u64,
+}
+
+/// An approximate solution.
+pub(super) struct Estimate {
+    pub x: Vec<f64>,
+    /// Roughly the least entry of the residual `b + γPx − x`.
+    pub low: f64,
+    /// Whether the residual is as small as will ever be needed, or as rounding allows.
+    pub fine: bool,
+}
+
+/// What has been learnt about the chains of one model.
+#[derive(Default)]
+pub(super) struct Evaluator {
+    packed: Packed,
+    /// Plain sweeps have proved slow.
+    pub slow: bool,
+    /// Work spent on BiCGSTAB so far, and how much of it earns elimination another try.
+    iterated: u64,
+    eliminate_at: u64,
+}
+
+impl Evaluator {
+    /// Forgets what was copied from the model, whose states have been renumbered.
+    pub fn forget_rows(&mut self) {
+        self.packed = Packed::default();
+    }
+
+    /// Sweeps `x ← b + γPx` from `x = b` until `done(sweeps so far, residual)`. If `lazy`, each
+    /// step goes half way, which lets a periodic chain converge without a discount.
+    pub fn sweep(
+        &mut self,
+        chain: &Chain,
+        b: &[f64],
+        lazy: bool,
+        mut done: impl FnMut(i32, Spread) -> bool,
+        monitor: &mut Monitor,
+    ) -> Result<Estimate, SolveError> {
+        let chain = if Packed::helps(chain) { self.packed.of(chain) } else { *chain };
+        let (mut x, mut next, mut sweeps) = (b.to_vec(), vec![0.0; b.len()], 0);
+        loop {
+            monitor.spend(chain.work)?;
+            let place = |state, image: f64| if lazy { image.midpoint(x[state]) } else { image };
+            let residual = chain.apply(b, &x, &mut next, place);
+            std::mem::swap(&mut x, &mut next);
+            sweeps += 1;
+            if done(sweeps, residual) {
+                return Ok(Estimate { x, low: chain.discount * residual.low, fine: false });
+            }
+        }
+    }
+
+    /// Solves for `b`, whose spread is given. If `level_matters` is false, a residual that is
+    /// the same in all states is as good as none.
+    pub fn solve(
+        &mut self,
+        chain: &Chain,
+        (b, spread): (&[f64], Spread),
+        level_matters: bool,
+        goal: Goal,
+        monitor: &mut Monitor,
+    ) -> Result<Estimate, SolveError> {
+        if !self.slow {
+            let (mut width, mut slow) = (0.0, false);
+            let first = spread.with_zero_if(level_matters).width();
+            let enough = goal.rough.max(goal.fine).max(64.0 * ROUNDOFF * spread.size());
+            let done = |sweeps, residual: Spread| {
+                width = residual.with_zero_if(level_matters).width();
+                slow = width > enough && width > first * FAST_RATE.powi(sweeps - 1) * 0.9;
+                slow || width <= enough || !residual.sum.is_finite()
+            };
+            let estimate = self.sweep(chain, b, false, done, monitor)?;
+            if !slow {
+                return Ok(Estimate { fine: width <= goal.fine, ..estimate });
+            }
+            self.slow = true;
+            self.forget_rows();
+        }
+        self.solve_slow_chain(chain, (b, spread), goal, monitor)
+    }
+
+    fn solve_slow_chain(
+        &mut self,
+        chain: &Chain,
+        (b, spread): (&[f64], Spread),
+        goal: Goal,
+        monitor: &mut Monitor,
+    ) -> Result<Estimate, SolveError> {
+        let fine = |x: Spread| goal.fine.max(32.0 * ROUNDOFF * x.size());
+        // A residual of e leaves an error of up to e / (1 − γ).
+        let leading_digit = |x: Spread| 0.1 * (1.0 - chain.discount) * x.sum / b.len() as f64;
+        let target = |x: Spread| goal.rough.min(leading_digit(x)).max(fine(x));
+        let (mut x, mut residual, mut spent) = (Vec::new(), spread, 0);
+        loop {
+            if self.iterated >= self.eliminate_at {
+                let slack = (1 << 16) + chain.work + self.iterated / 2;
+                let (solution, work) = elimination::solve(chain, b, slack);
+                monitor.spend(work)?;
+                if let Some(x) = solution {
+                    return Ok(Estimate { x, low: 0.0, fine: true });
+                }
+                self.eliminate_at = 2 * self.iterated + 200 * chain.work;
+            }
+            x.resize(b.len(), 0.0);
+            let before = monitor.work;
+            let until_retry = (self.eliminate_at - self.iterated).max(100 * chain.work);
+            let limit = before + until_retry.min(goal.budget - spent);
+            let mut smoother = Smoother::new(chain);
+            let candidate = bicgstab(&mut smoother, b, &x, |x| target(x) / 2.0, limit, monitor)?;
+            let mut scratch = vec![0.0; b.len()];
+            let achieved = chain.apply(b, &candidate, &mut scratch, |_, _| 0.0);
+            monitor.spend(3 * chain.work)?;
+            let halved = achieved.size() < residual.size() / 2.0;
+            if achieved.size() < residual.size() {
+                (x, residual) = (candidate, achieved);
+            }
+            // Gauss-Seidel always converges, so it gets equal time when BiCGSTAB falters.
+            if !halved && spent + monitor.work - before < goal.budget {
+                for sweep in 0..(monitor.work - before) / chain.work {
+                    monitor.spend(chain.work)?;
+                    smoother.sweep(&mut x, sweep % 2 == 1, |state| b[state]);
+                }
+                residual = chain.apply(b, &x, &mut scratch, |_, _| 0.0);
+            }
+            spent += monitor.work - before;
+            self.iterated += monitor.work - before;
+            let (size, x_spread) = (residual.size(), Spread::of(&x));
+            if size <= target(x_spread) || spent >= goal.budget || !size.is_finite() {
+                return Ok(Estimate { x, low: residual.low, fine: size <= fine(x_spread) });
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Gauss-Seidel value iteration.
+
+use super::SolveError;
+use super::in_place::{Sweeper, stretch};
+use super::monitor::{Monitor, sweep_work};
+use super::vector::Spread;
+use crate::model::Dynamics;
+
+/// What Gauss-Seidel sweeps of one model at one discount need.
+pub(super) struct GaussSeidel<'a> {
+    model: &'a Dynamics,
+    discount: f64,
+    /// Taken off every reward.
+    offset: f64,
+    stretch: Vec<f32>,
+    sweeper: Sweeper,
+}
+
+impl<'a> GaussSeidel<'a> {
+    pub fn new(model: &'a Dynamics, discount: f64, offset: f64) -> Self {
+        let mut stretches = Vec::with_capacity(model.rows.len());
+        for state in 0..model.states() {
+            let pairs = model.pairs(state);
+            stretches.extend(pairs.map(|pair| stretch(model.rows.row(pair), state, discount)));
+        }
+        let sweeper =
+            Sweeper::new(model.states(), |state| model.rows.row(model.pairs(state).start));
+        Self { model, discount, offset, stretch: stretches, sweeper }
+    }
+
+    /// One sweep; gives the spread of the changes.
+    pub fn sweep(
+        &mut self,
+        values: &mut [f64],
+        backwards: bool,
+        monitor: &mut Monitor,
+    ) -> Result<Spread, SolveError> {
+        let Self { model, discount, offset, ref stretch, .. } = *self;
+        monitor.spend(sweep_work(model))?;
+        Ok(self.sweeper.sweep(values, backwards, |state, value, view| {
+            let (pairs, held) = (model.pairs(state), value + offset);
+            let terms = model.reward[pairs.clone()].iter().zip(&stretch[pairs.clone()]);
+            pairs.zip(terms).fold(f64::NEG_INFINITY, |best, (pair, (reward, &stretch))| {
+                let residual = (reward - held) + discount * view.expect(model.rows.row(pair));
+                let step = f64::from(stretch) * residual;
+                if step > best { step } else { best }
+            })
+        }))
+    }
+}

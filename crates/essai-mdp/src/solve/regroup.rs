@@ -1,0 +1,113 @@
+//! Copies of a model whose states are renumbered, or merged.
+
+use super::end_components::EndComponents;
+use super::graph::{Inflow, NONE, Ranking, descend};
+use crate::model::Dynamics;
+
+impl Dynamics {
+    /// Adds a copy of one of `model`'s pairs, with its successors renumbered. Tidy the rows after.
+    #[inline]
+    pub(super) fn copy_pair(&mut self, model: &Dynamics, pair: usize, number: &[u32], reward: f64) {
+        model.rows.row(pair).entries().for_each(|(y, p)| self.rows.push(number[y as usize], p));
+        self.close_pair(reward, model.rows.end(pair));
+    }
+
+    /// An empty model that is to take rows from this one.
+    pub(super) fn offspring(&self) -> Self {
+        Self { longest_row: self.longest_row, ..Self::default() }
+    }
+
+    /// The same model with its states in the ranking's order.
+    pub(super) fn renumbered(&self, ranking: &Ranking) -> Self {
+        let mut copy = self.offspring();
+        copy.rows.next.reserve_exact(self.rows.next.len());
+        copy.rows.probability.reserve_exact(self.rows.next.len());
+        for &state in &ranking.order {
+            for pair in self.pairs(state as usize) {
+                copy.copy_pair(self, pair, &ranking.rank, self.reward[pair]);
+            }
+            copy.close_state();
+        }
+        copy.rows.tidy();
+        copy
+    }
+}
+
+/// A model in which each end component has become one state, which can also *settle*: end the
+/// episode for a reward that stands for staying in the component for ever.
+///
+/// Its states are numbered by their distance from an end, so each can end or move to a lower one.
+pub(super) struct Quotient {
+    pub model: Dynamics,
+    /// Each original state's number here.
+    pub class: Vec<u32>,
+    /// Each pair's original; [`NONE`] for settling.
+    origin: Vec<u32>,
+}
+
+impl Quotient {
+    /// Fails with a state that can neither end nor reach a component.
+    pub fn new(
+        original: &Dynamics,
+        ends: &EndComponents,
+        reward: impl Fn(usize) -> f64,
+        settling_reward: impl Fn(usize) -> f64,
+    ) -> Result<Self, usize> {
+        let states = original.states();
+        let can_end = |&state: &usize| {
+            ends.component[state] != NONE
+                || original.pairs(state).any(|p| original.rows.end(p) > 0.0)
+        };
+        let mut ranking = Ranking::new(states);
+        ranking.grow(&Inflow::of_states(original, |_, _| 0.0), (0..states).filter(can_end));
+        if let Some(stuck) = ranking.rank.iter().position(|&rank| rank == NONE) {
+            return Err(stuck);
+        }
+        let Ranking { order: mut leaders, rank: mut class } = ranking;
+        let component = |state: &u32| ends.members.get(ends.component[*state as usize] as usize);
+        leaders.retain(|state| component(state).is_none_or(|members| members[0] == *state));
+        for (leader, number) in leaders.iter().zip(0..) {
+            let members = component(leader).map_or(std::slice::from_ref(leader), Vec::as_slice);
+            members.iter().for_each(|&member| class[member as usize] = number);
+        }
+        let (mut model, mut origin) = (original.offspring(), Vec::new());
+        for leader in &leaders {
+            if component(leader).is_some() {
+                model.close_pair(settling_reward(ends.component[*leader as usize] as usize), 1.0);
+                origin.push(NONE);
+            }
+            for &member in component(leader).map_or(std::slice::from_ref(leader), Vec::as_slice) {
+                for pair in original.pairs(member as usize).filter(|&pair| !ends.inside[pair]) {
+                    model.copy_pair(original, pair, &class, reward(pair));
+                    origin.push(pair as u32);
+                }
+            }
+            model.close_state();
+        }
+        model.rows.tidy();
+        Ok(Self { model, class, origin })
+    }
+
+    /// The original policy that does what `policy` does here. In a component that is to be left it
+    /// heads for the state that has the way out; in one where it settles it takes `stay(state)`.
+    pub fn lift(
+        &self,
+        original: &Dynamics,
+        ends: &EndComponents,
+        policy: &[u32],
+        stay: impl Fn(usize) -> u32,
+    ) -> Vec<u32> {
+        let chosen = |state: usize| self.origin[policy[self.class[state] as usize] as usize];
+        let owns = |&state: &usize| original.pairs(state).contains(&(chosen(state) as usize));
+        let never = |pair: usize| if ends.inside[pair] { 0.0 } else { f64::INFINITY };
+        let mut ranking = Ranking::new(original.states());
+        let ways_out = (0..original.states()).filter(owns);
+        ranking.grow(&Inflow::of_states(original, |pair, _| never(pair)), ways_out);
+        let lifted = |state| match chosen(state) {
+            NONE => stay(state),
+            pair if owns(&state) => pair,
+            _ => descend(original, state, |y| ranking.rank[y as usize], |pair| ends.inside[pair]),
+        };
+        (0..original.states()).map(lifted).collect()
+    }
+}

@@ -1,0 +1,215 @@
+//! The search for the optimal values: what each method does between two backups.
+//!
+//! Two habits make the methods safe to mix. If no episode can end, adding a constant to `V` adds
+//! one to `TV`, so the values are kept centred on zero, where they round least, and the level is
+//! carried by an `offset` taken off every reward. And the offset, or a first shift, is such that
+//! `V ≤ TV`. Every move then raises `V` towards the optimum, and `Σ V` measures its progress.
+
+use std::borrow::Cow;
+
+use super::bellman::{Backup, Bellman};
+use super::evaluation::{Chain, Estimate, Evaluator, Goal};
+use super::gauss_seidel::GaussSeidel;
+use super::graph::{Inflow, Ranking};
+use super::monitor::{Monitor, sweep_work};
+use super::schedule::Schedule;
+use super::vector::{Spread, update};
+use super::{Method, SolveError};
+use crate::model::Dynamics;
+
+/// Applications of the policy's operator in a round of modified policy iteration.
+const MODIFIED_DEPTH: i32 = 20;
+/// Gauss-Seidel sweeps between two certificates.
+const GAUSS_SEIDEL_BATCH: usize = 16;
+
+pub(super) struct Search<'a> {
+    model: Cow<'a, Dynamics>,
+    /// The original number of each state; empty unless the model has been renumbered.
+    order: Vec<u32>,
+    original: &'a Dynamics,
+    method: Method,
+    pub discount: f64,
+    /// Steps go half way, as periodic chains need when the discount is all but 1.
+    pub lazy: bool,
+    /// Taken off every reward. The search sets it, unless episodes can end.
+    pub offset: f64,
+    /// `V`, then `TV` and the greedy pairs as of the latest backup.
+    pub values: Vec<f64>,
+    pub image: Vec<f64>,
+    pub policy: Vec<u32>,
+    bellman: Bellman,
+    pub evaluator: Evaluator,
+    schedule: Schedule,
+    /// Shrinks the final target whenever reaching it has brought no gain.
+    strictness: f64,
+    started: bool,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(model: &'a Dynamics, discount: f64, method: Method) -> Self {
+        let states = model.states();
+        Self {
+            model: Cow::Borrowed(model),
+            order: Vec::new(),
+            original: model,
+            method,
+            discount,
+            lazy: false,
+            offset: 0.0,
+            values: vec![0.0; states],
+            image: vec![0.0; states],
+            policy: vec![u32::MAX; states],
+            bellman: Bellman::new(model),
+            evaluator: Evaluator::default(),
+            schedule: Schedule::default(),
+            strictness: 1.0,
+            started: false,
+        }
+    }
+
+    pub fn backup(&mut self, monitor: &mut Monitor) -> Result<Backup, SolveError> {
+        let out = (&mut self.image[..], &mut self.policy[..]);
+        self.bellman.apply(&self.model, self.discount, &self.values, out, monitor)
+    }
+
+    /// Moves the values on from the latest backup, aiming at a residual no wider than `target`.
+    pub fn advance(
+        &mut self,
+        backup: &Backup,
+        target: f64,
+        monitor: &mut Monitor,
+    ) -> Result<(), SolveError> {
+        let (can_end, low) = (self.model.can_end(), backup.residual.low);
+        if self.method == Method::ValueIteration {
+            let level = if can_end { self.offset } else { backup.image.middle() };
+            let (image, lazy) = (&self.image, self.lazy);
+            let step = |new: f64, old| if lazy { new.midpoint(old) } else { new };
+            update(&mut self.values, |state, old| step(image[state] - level, old));
+            return Ok(());
+        }
+        let first = !std::mem::replace(&mut self.started, true);
+        if !can_end {
+            self.offset = low;
+        } else if first && low < 0.0 && self.discount < 1.0 {
+            update(&mut self.values, |_, value| value + low / (1.0 - self.discount));
+            return Ok(());
+        }
+        let excess = backup.residual.sum - self.offset * self.values.len() as f64;
+        let spread = if self.method == Method::GaussSeidel {
+            let mut sweeper = GaussSeidel::new(&self.model, self.discount, self.offset);
+            for sweep in 0..GAUSS_SEIDEL_BATCH {
+                if sweeper.sweep(&mut self.values, sweep % 2 == 1, monitor)?.size() <= target {
+                    break;
+                }
+            }
+            Spread::of(&self.values)
+        } else if self.method == Method::Auto
+            && self.schedule.wants_sweeps(excess, sweep_work(&self.model), self.evaluator.slow)
+        {
+            if self.schedule.has_swept_enough_to_renumber() && self.can_renumber() {
+                self.renumber();
+            }
+            let sweeper = GaussSeidel::new(&self.model, self.discount, self.offset);
+            self.schedule.sweep(sweeper, &mut self.values, target, monitor)?;
+            Spread::of(&self.values)
+        } else {
+            self.evaluate_greedy_policy(backup, target, monitor)?
+        };
+        // Centring rounds the values, so it waits until they have drifted.
+        if !can_end && spread.middle().abs() > spread.width() / 8.0 {
+            update(&mut self.values, |_, value| value - spread.middle());
+        }
+        Ok(())
+    }
+
+    /// Adds to the values the solution of `x = b + γPx`, where `b` is their residual.
+    fn evaluate_greedy_policy(
+        &mut self,
+        backup: &Backup,
+        target: f64,
+        monitor: &mut Monitor,
+    ) -> Result<Spread, SolveError> {
+        let (before, can_end) = (monitor.work, self.model.can_end());
+        let spread = update(&mut self.image, |x, image| (image - self.values[x]) - self.offset);
+        let (b, states) = (&self.image, self.values.len() as f64);
+        let chain = Chain::new(&self.model.rows, &self.policy, self.discount);
+        let Estimate { x, low, fine } = if self.method == Method::ModifiedPolicyIteration {
+            let done = |sweeps, residual: Spread| {
+                sweeps + 1 >= MODIFIED_DEPTH || residual.with_zero_if(can_end).width() <= target
+            };
+            self.evaluator.sweep(&chain, b, self.lazy, done, monitor)?
+        } else {
+            let fine = self.strictness * target / 2.0;
+            let mut goal = Goal { rough: 0.0, fine, budget: u64::MAX };
+            if self.method == Method::Auto {
+                // There is no point in evaluating closely a policy that is about to change.
+                let changed = backup.changed as f64 / states;
+                goal.rough = spread.width() * changed.powi(2).min(0.05);
+                goal.budget = (40 * chain.work).max(monitor.work / 4);
+            }
+            self.evaluator.solve(&chain, (b, spread), can_end, goal, monitor)?
+        };
+        // Adding `shift` to an inexact solution keeps V ≤ TV.
+        let low = if can_end { low.min(0.0) } else { low };
+        let shift = if low == 0.0 { 0.0 } else { low / (1.0 - self.discount) };
+        let gain = x.iter().sum::<f64>() + states * shift;
+        let sure = gain >= spread.sum || self.method == Method::ModifiedPolicyIteration;
+        if fine && !sure {
+            self.strictness /= 2.0;
+        }
+        self.schedule.note_evaluation(gain, monitor.work - before + self.bellman_work());
+        Ok(if sure || fine {
+            update(&mut self.values, |state, value| value + x[state])
+        } else {
+            update(&mut self.values, |state, value| value + b[state].max(x[state] + shift))
+        })
+    }
+
+    fn bellman_work(&self) -> u64 {
+        let shared = self.bellman.shares_rows();
+        if shared { 3 * self.model.rows.len() as u64 } else { sweep_work(&self.model) }
+    }
+
+    /// Whether a second copy of the model would help, and leave the memory within 2.5 times it.
+    /// An undiscounted model comes well numbered.
+    fn can_renumber(&self) -> bool {
+        let bytes = self.model.bytes();
+        let fits = bytes < 16 << 20 || bytes >= 160 * self.values.len();
+        fits && self.order.is_empty() && self.discount < 1.0 && !self.bellman.shares_rows()
+    }
+
+    /// Numbers the states by their distance, along likely transitions, to the best of them. Values
+    /// flow that way, so a sweep in that order carries them far, and through nearby memory.
+    fn renumber(&mut self) {
+        let (model, states) = (self.original, self.values.len());
+        let half_the_likeliest = |_, row: crate::model::rows::Row| {
+            row.probability.iter().fold(0.0, |most, &p| if p > most { p } else { most }) / 2.0
+        };
+        let (inflow, spread) =
+            (Inflow::of_states(model, half_the_likeliest), Spread::of(&self.values));
+        let best = |&state: &usize| self.values[state] >= spread.high - 1e-3 * spread.width();
+        let mut ranking = Ranking::new(states);
+        ranking.grow(&inflow, (0..states).filter(best));
+        (0..states).for_each(|state| ranking.grow(&inflow, [state]));
+        drop(inflow);
+        self.model = Cow::Owned(model.renumbered(&ranking));
+        self.values = ranking.order.iter().map(|&state| self.values[state as usize]).collect();
+        self.order = ranking.order;
+        self.evaluator.forget_rows();
+    }
+
+    /// `TV` and the greedy pairs of the latest backup, in the original numbering.
+    pub fn finish(self) -> (Vec<f64>, Vec<u32>) {
+        let Self { model, order, original, image, policy, values: mut restored, .. } = self;
+        if order.is_empty() {
+            return (image, policy);
+        }
+        let mut pairs = vec![0; order.len()];
+        for (at, &state) in order.iter().enumerate() {
+            let state = state as usize;
+            restored[state] = image[at];
+            pairs[state] = original.first_pair[state] + (policy[at] - model.first_pair[at]);
+        }
+        (restored, pairs)
+    }
+}

@@ -1,0 +1,141 @@
+//! What to solve, and how.
+
+use super::SolveError;
+
+/// The longest finite horizon.
+pub const MAX_HORIZON: usize = 100_000_000;
+/// The most values that a finite horizon keeps over all its stages.
+pub const MAX_STAGE_VALUES: usize = 100_000_000;
+
+/// What a policy is judged by.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Criterion {
+    /// `E Σ γ^t r_t` for a discount γ in [0, 1]. A discount of 1 means [`Total`](Self::Total).
+    Discounted(f64),
+    /// The same sum over a fixed number of steps, by backward induction.
+    Horizon {
+        /// How many decisions there are.
+        steps: usize,
+        /// The discount, in [0, 1].
+        discount: f64,
+    },
+    /// `E Σ r_t`, until the episode ends or settles where nothing more is paid: a shortest path.
+    Total,
+    /// The long-run reward per step, or *gain*, from each state.
+    Average,
+}
+
+/// How the values are improved between one certificate and the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Mixes the others, by the model's structure and by what each gains for its work.
+    #[default]
+    Auto,
+    /// `V ← TV`.
+    ValueIteration,
+    /// Value iteration in place, forwards and backwards in turn, with self-loops solved exactly.
+    GaussSeidel,
+    /// Evaluates each greedy policy in full.
+    PolicyIteration,
+    /// Applies each greedy policy's operator 20 times.
+    ModifiedPolicyIteration,
+}
+
+/// The largest error that any value may have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tolerance {
+    /// In the units of the values.
+    Absolute(f64),
+    /// As a fraction of the largest absolute value.
+    Relative(f64),
+}
+
+impl Tolerance {
+    /// The error allowed if the largest absolute value is `size`.
+    pub(super) fn at(self, size: f64) -> f64 {
+        match self {
+            Self::Absolute(error) => error,
+            Self::Relative(fraction) => fraction * size.max(0.0),
+        }
+    }
+}
+
+/// A criterion, and how closely and by what means to solve for it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// What a policy is judged by.
+    pub criterion: Criterion,
+    /// [`Method::Auto`] by default. A finite horizon has one method, and ignores this.
+    pub method: Method,
+    /// An absolute 1e-6 by default.
+    pub tolerance: Tolerance,
+    /// The most work to do, in passes over the model; a million by default. A finite horizon
+    /// takes what it needs.
+    pub max_sweeps: u64,
+    /// Whether a finite horizon keeps its later stages; true by default.
+    pub keep_stages: bool,
+}
+
+impl Settings {
+    /// The defaults for `criterion`.
+    pub fn new(criterion: Criterion) -> Self {
+        let (method, tolerance) = (Method::Auto, Tolerance::Absolute(1e-6));
+        Self { criterion, method, tolerance, max_sweeps: 1_000_000, keep_stages: true }
+    }
+
+    /// The defaults for [`Criterion::Discounted`].
+    pub fn discounted(discount: f64) -> Self {
+        Self::new(Criterion::Discounted(discount))
+    }
+
+    /// Sets the method.
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// Sets the tolerance.
+    pub fn tolerance(self, tolerance: Tolerance) -> Self {
+        Self { tolerance, ..self }
+    }
+
+    /// Sets the cap on work.
+    pub fn max_sweeps(self, max_sweeps: u64) -> Self {
+        Self { max_sweeps, ..self }
+    }
+
+    /// Sets whether a finite horizon keeps its later stages.
+    pub fn keep_stages(self, keep_stages: bool) -> Self {
+        Self { keep_stages, ..self }
+    }
+
+    /// Refuses settings that are wrong for any model. [`solve`](super::solve) does this first.
+    pub fn check(&self) -> Result<(), SolveError> {
+        let refuse = |name, allowed, value| Err(SolveError::Setting { name, allowed, value });
+        if let Criterion::Discounted(discount) | Criterion::Horizon { discount, .. } =
+            self.criterion
+            && !(0.0..=1.0).contains(&discount)
+        {
+            return refuse("discount", "in [0, 1]", discount);
+        }
+        if let Criterion::Horizon { steps, .. } = self.criterion
+            && !(1..=MAX_HORIZON).contains(&steps)
+        {
+            return refuse("horizon", "from 1 to 100000000", steps as f64);
+        }
+        if (self.criterion, self.method) == (Criterion::Average, Method::GaussSeidel) {
+            return Err(SolveError::GaussSeidelAverage);
+        }
+        match self.tolerance {
+            Tolerance::Absolute(error) if !(error > 0.0 && error.is_finite()) => {
+                refuse("tolerance", "positive and finite", error)
+            }
+            Tolerance::Relative(fraction) if !(1e-15..1.0).contains(&fraction) => {
+                refuse("a relative tolerance", "in [1e-15, 1), which f64 can certify", fraction)
+            }
+            _ => Ok(()),
+        }
+    }
+}

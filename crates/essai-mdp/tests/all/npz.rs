@@ -1,0 +1,101 @@
+//! NumPy archives.
+
+use std::io::{Cursor, Write};
+
+use essai_mdp::read::{self, Axes};
+use essai_mdp::{Model, builtin};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+use crate::building::assert_same;
+
+/// A name, a type followed by `F` for Fortran order, a shape, and the elements as stored.
+type Array<'a> = (&'a str, &'a str, &'a str, &'a [f64]);
+
+fn load(arrays: &[Array], method: CompressionMethod, axes: Option<Axes>) -> Result<Model, String> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, kind, shape, values) in arrays {
+        zip.start_file(
+            format!("{name}.npy"),
+            SimpleFileOptions::default().compression_method(method),
+        )
+        .unwrap();
+        let (kind, fortran) = (&kind[..3], if kind.ends_with('F') { "True" } else { "False" });
+        let header =
+            format!("{{'descr': '{kind}', 'fortran_order': {fortran}, 'shape': {shape}, }}\n");
+        let mut bytes =
+            [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes()].concat();
+        bytes.extend(values.iter().flat_map(|&value| match kind {
+            "<i4" => (value as i32).to_le_bytes().to_vec(),
+            "<i8" => (value as i64).to_le_bytes().to_vec(),
+            ">f4" => (value as f32).to_be_bytes().to_vec(),
+            _ => value.to_le_bytes().to_vec(),
+        }));
+        zip.write_all(&bytes).unwrap();
+    }
+    read::npz(zip.finish().unwrap(), axes).map_err(|error| error.to_string())
+}
+
+const REWARDS: [f64; 6] = [0., 0., 0., 1., 4., 2.];
+const BY_ACTION: [f64; 18] =
+    [0.25, 0.75, 0., 0.25, 0., 0.75, 0.25, 0., 0.75, 1., 0., 0., 1., 0., 0., 1., 0., 0.];
+
+#[test]
+fn every_layout_gives_the_forest() {
+    let by_state =
+        [0.25, 0.75, 0., 1., 0., 0., 0.25, 0., 0.75, 1., 0., 0., 0.25, 0., 0.75, 1., 0., 0.];
+    let by_transition = [0., 0., 9., 0., 9., 0., 1., 9., 5., 0., 9., 9., 1., 9., 9., 2., 9., 9.];
+    let layouts: [&[Array]; 4] = [
+        &[
+            ("indptr", "<i8", "(7,)", &[0., 2., 3., 5., 6., 8., 9.]),
+            ("indices", "<i4", "(9,)", &[0., 1., 0., 0., 2., 0., 0., 2., 0.]),
+            ("data", "<f8", "(9,)", &[0.25, 0.75, 1., 0.25, 0.75, 1., 0.25, 0.75, 1.]),
+            ("reward", "<f8F", "(3, 2)", &[0., 0., 4., 0., 1., 2.]),
+        ],
+        &[("P", "<f8", "(2, 3, 3)", &BY_ACTION), ("R", "<i8", "(3, 2)", &REWARDS)],
+        &[("P", ">f4", "(3, 2, 3)", &by_state), ("R", "<f8", "(3, 2)", &REWARDS)],
+        &[("P", "<f8", "(2, 3, 3)", &BY_ACTION), ("R", "<f8", "(2, 3, 3)", &by_transition)],
+    ];
+    for arrays in layouts {
+        for method in [CompressionMethod::Stored, CompressionMethod::Deflated] {
+            assert_same(&builtin::forest(3, 0.25).unwrap(), &load(arrays, method, None).unwrap());
+        }
+    }
+}
+
+#[test]
+fn a_cube_needs_its_axes_told() {
+    let arrays: [Array; 3] = [
+        ("P", "<f8", "(2, 2, 2)", &[1., 0., 0., 1., 1., 0., 0., 1.]),
+        ("cost", "<f8", "(2, 2)", &[1., 2., f64::INFINITY, 3.]),
+        ("discount", "<f8", "()", &[0.5]),
+    ];
+    let load = |axes| load(&arrays, CompressionMethod::Stored, axes);
+    assert!(load(None).unwrap_err().contains("set `axes`"));
+    for (axes, next) in [(Axes::ActionFirst, 0), (Axes::StateFirst, 1)] {
+        let model = load(Some(axes)).unwrap();
+        assert_eq!(model.choice(0, 1).unwrap().next, [next]);
+        assert_eq!((model.choice(1, 0), model.discount()), (None, Some(0.5)));
+    }
+}
+
+#[test]
+fn errors_name_the_array_and_the_cause() {
+    let rewards: Array = ("R", "<f8", "(3, 2)", &REWARDS);
+    let cases: [(&[Array], &str); 6] = [
+        (&[rewards], "no array named P or transitions; the file has: R"),
+        (&[rewards, ("P", "<f8", "(1000, 1000000, 1000000)", &[])], "array `P`: the shape"),
+        (&[rewards, ("P", "<f8", "(2, 3, 3)", &BY_ACTION[1..])], "array `P`: cut short"),
+        (&[rewards, ("P", "<f8", "(3, 3, 2)", &BY_ACTION)], "P has the shape [3, 3, 2]"),
+        (
+            &[rewards, ("P", "<f8", "(2, 3, 3)", &[0.5; 18])],
+            "state `0`, action `0`: the probabilities sum to 1.5",
+        ),
+        (&[rewards, ("indptr", "<i8", "(1,)", &[-1.])], "array `indptr`: element 0 is -1"),
+    ];
+    for (arrays, message) in cases {
+        let error = load(arrays, CompressionMethod::Stored, None).unwrap_err();
+        assert!(error.starts_with(message), "{error}");
+    }
+    assert!(read::npz(Cursor::new(b"text"), None).is_err());
+}

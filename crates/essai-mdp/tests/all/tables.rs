@@ -1,0 +1,82 @@
+//! Models and policies as tables.
+
+use essai_mdp::{Model, Sense, read};
+
+use crate::building::assert_same;
+
+const HEADER: &str = "state,action,next_state,probability,reward,terminal\n";
+
+fn table(rows: &str) -> Model {
+    read::table(format!("{HEADER}{rows}").as_bytes()).unwrap()
+}
+
+fn names(model: &Model) -> Vec<String> {
+    (0..model.states().count()).map(|state| model.states().name(state).into()).collect()
+}
+
+#[test]
+fn a_spreadsheet_gives_the_same_model() {
+    let clean = table("1,0,1,0.5,2.5,0\n1,0,2,0.5,0,0\n1,1,1,1,0,1\n2,1,1,1,-1,0\n");
+    let saved = "\u{feff}My model;;;;;\r\n;;;;;\r\nReward;Done;Next State;State;Action;Prob\r\n\
+                 -1;FALSE;1.0;2;1;1\r\n0;;2.0;1;0;50%\r\n;;;;;\r\n0;TRUE;;1;1;1\r\n2,5;FALSE;1.0;1;0;0,5\r\n";
+    let saved = read::table(saved.as_bytes()).unwrap();
+    assert_same(&clean, &saved);
+    assert_eq!(names(&saved), ["1", "2"]);
+}
+
+#[test]
+fn numbers_are_ordered_by_size_and_names_as_they_come() {
+    assert_eq!(
+        names(&table("10,a,-2,1,0,0\n-2,a,9000000000,1,0,0\n9000000000,a,,1,0,1")),
+        ["-2", "10", "9000000000"]
+    );
+    let odd = table("007,a,NA,1,0,0\n7,a,-3,1,0,0\nNA,a,'=x,1,0,0\n'=x,a,7,1,0,0\n-3,a,007,1,0,0");
+    assert_eq!(names(&odd), ["007", "7", "NA", "=x", "-3"]);
+}
+
+#[test]
+fn costs_rounding_and_unused_columns_are_noted() {
+    let text = "state,action,next_state,probability,cost,termnial\n".to_owned()
+        + &"a,x,a,0.3333,1,0\n".repeat(3);
+    let model = read::table(text.as_bytes()).unwrap();
+    assert_eq!((model.sense(), model.choice(0, 0).unwrap().probability), (Sense::Cost, &[1.0][..]));
+    assert!(model.notes()[0].contains("rescaled") && model.notes()[1].contains("`termnial`"));
+}
+
+#[test]
+fn errors_give_the_line_and_the_cause() {
+    for (rows, message) in [
+        (
+            "a,x,a,1,0,0\nb,x,a,0.5,0,0\nb,x,b,0.49,0,0",
+            "line 3: state `b`, action `x`: the probabilities sum to 0.99, not 1",
+        ),
+        ("a,x,a,-0.1,0,0", "line 2, column `probability`: `-0.1` is not a probability"),
+        ("a,x,a,1,NaN,0", "line 2, column `reward`: `NaN` is not a finite number"),
+        ("a,x,a,0.5,0,0\na,x,typo,0.5,0,0", "line 3: state `typo` has no action"),
+        ("a,,a,1,0,0", "line 2, column `action`: `` is empty"),
+        ("a,x,a,1,0,maybe", "line 2, column `terminal`: `maybe` is neither"),
+        ("a,x,a,0,0,0", "line 2: state `a`, action `x`: the probabilities sum to 0, not 1"),
+        ("", "the model has no state"),
+    ] {
+        let error = read::table(format!("{HEADER}{rows}").as_bytes()).unwrap_err().to_string();
+        assert!(error.starts_with(message), "{error}");
+    }
+}
+
+#[test]
+fn policies() {
+    let model = table("a,x,b,1,1,0\na,y,b,1,3,0\nb,y,a,1,0,0");
+    let reward = |text: &str| {
+        let chain = read::policy(text.as_bytes(), &model).and_then(|policy| model.under(&policy));
+        chain
+            .map(|chain| chain.choices(0).next().unwrap().reward)
+            .map_err(|error| error.to_string())
+    };
+    assert_eq!(reward("state,value,action\nb,0,y\na,0,x"), Ok(1.0));
+    assert_eq!(reward("state,action,probability\na,x,0.25\na,y,0.75\nb,y,1"), Ok(2.5));
+    assert_eq!(
+        reward("state,action\nb,x"),
+        Err("line 2, column `action`: `x` is not offered in this state".into())
+    );
+    assert!(reward("state,action\na,x\na,y").unwrap_err().contains("comes twice"));
+}
