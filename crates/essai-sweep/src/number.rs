@@ -1,6 +1,9 @@
 //! Numbers as text and JSON: whole ones without a point, non-finite ones by name.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -60,7 +63,7 @@ pub(crate) mod list {
 
 /// Named numbers, in the order they were added. In JSON, an object.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Numbers(Vec<(String, f64)>);
+pub struct Numbers(Vec<(Arc<str>, f64)>);
 
 impl Numbers {
     /// The number called `name`.
@@ -70,7 +73,7 @@ impl Numbers {
 
     /// Each name and its number.
     pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), *value))
+        self.0.iter().map(|(name, value)| (&**name, *value))
     }
 
     /// Whether there are none.
@@ -79,9 +82,9 @@ impl Numbers {
     }
 
     pub(crate) fn set(&mut self, name: String, value: f64) {
-        match self.0.iter_mut().find(|(other, _)| *other == name) {
+        match self.0.iter_mut().find(|(other, _)| **other == name) {
             Some(entry) => entry.1 = value,
-            None => self.0.push((name, value)),
+            None => self.0.push((name.into(), value)),
         }
     }
 }
@@ -104,8 +107,8 @@ impl<'de> Deserialize<'de> for Numbers {
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Numbers, A::Error> {
                 let mut entries = Vec::new();
-                while let Some((name, Number(value))) = map.next_entry()? {
-                    entries.push((name, value));
+                while let Some((name, Number(value))) = map.next_entry::<String, _>()? {
+                    entries.push((shared(&name), value));
                 }
                 entries.shrink_to_fit();
                 Ok(Numbers(entries))
@@ -113,4 +116,19 @@ impl<'de> Deserialize<'de> for Numbers {
         }
         deserializer.deserialize_map(Entries)
     }
+}
+
+/// One copy of each name, as a million stored runs repeat the same few.
+fn shared(name: &str) -> Arc<str> {
+    const MAX_NAMES: usize = 10_000;
+    thread_local!(static NAMES: RefCell<HashSet<Arc<str>>> = RefCell::default());
+    NAMES.with_borrow_mut(|names| {
+        names.get(name).cloned().unwrap_or_else(|| {
+            let name = Arc::from(name);
+            if names.len() < MAX_NAMES {
+                names.insert(Arc::clone(&name));
+            }
+            name
+        })
+    })
 }

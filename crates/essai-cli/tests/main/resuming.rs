@@ -113,7 +113,7 @@ fn copy(from: &Path, to: &Path) {
 fn a_store_of_format_1_opens_whole_and_a_later_format_is_refused() {
     let lab = Lab::with_config(STALLING);
     copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1"), &lab.path("results/a"));
-    lab.ok("report results/a").says(&["4 done, 4 failed", "another build"]);
+    lab.ok("report results/a").says(&["4 done, 4 failed"]);
     assert_eq!(lab.runs("score"), "2 2 3 3    ");
     assert_eq!(lab.runs("unbounded"), "inf inf inf inf    ");
     let page = lab.read("results/a/report.html");

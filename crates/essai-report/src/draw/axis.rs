@@ -58,6 +58,16 @@ impl Axis {
         self.ticks.iter().map(|&tick| self.label(tick).len()).max().unwrap_or(0)
     }
 
+    /// The value that is drawn a `share` of the way from `from` to `to`.
+    pub fn between(&self, from: f64, to: f64, share: f64) -> f64 {
+        let placed = self.place(from) + share * (self.place(to) - self.place(from));
+        if self.log { 10f64.powf(placed) } else { placed }
+    }
+
+    pub fn holds(&self, value: f64) -> bool {
+        self.span.contains(&self.place(value))
+    }
+
     fn place(&self, value: f64) -> f64 {
         if self.log { value.max(f64::MIN_POSITIVE).log10() } else { value }
     }

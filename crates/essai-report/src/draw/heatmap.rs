@@ -63,7 +63,7 @@ pub(crate) fn draw(map: &Heatmap, (low, high): (f64, f64)) -> Markup {
             .collect(),
         _ => Vec::new(),
     };
-    let text_size = if map.glyphs.is_empty() { 0.27 } else { 0.7 };
+    let text_size = if map.glyphs.is_empty() { 27 } else { 70 };
 
     // In cells: the size of a name, and the room that the names and labels take.
     let font = side as f64 / 27.0;
@@ -82,7 +82,11 @@ pub(crate) fn draw(map: &Heatmap, (low, high): (f64, f64)) -> Markup {
     let (width, height) = (columns as f64, rows as f64);
     let every = (1.15 * font).ceil() as usize;
     let at = |x: f64, y: f64, turn: bool| {
-        format!("translate({x:.2} {y:.2}) scale({font:.3}) rotate({})", if turn { -90 } else { 0 })
+        format!(
+            "translate({x:.2} {y:.2}) scale({:.5}) rotate({})",
+            font / 100.0,
+            if turn { -90 } else { 0 }
+        )
     };
     let name =
         |names: &[String], at: usize| names.get(at).map_or(at.to_string(), |it| clipped(it, 18));
@@ -101,12 +105,13 @@ pub(crate) fn draw(map: &Heatmap, (low, high): (f64, f64)) -> Markup {
                         transform=(format!("scale({} {})", width / across as f64, height / down as f64)) {}
                 }
             }
-            g font-size=(text_size) text-anchor="middle" {
+            // Browsers misplace text whose font is less than a few units high, so it is scaled down.
+            g transform="scale(.01)" font-size=(text_size) text-anchor="middle" {
                 @for (cell, text) in texts.iter().enumerate().filter(|(_, text)| !text.trim().is_empty()) {
-                    text.light[is_dark(cell)] x={ (cell % columns) ".5" } y={ (cell / columns) ".5" } { (text) }
+                    text.light[is_dark(cell)] x=(cell % columns * 100 + 50) y=(cell / columns * 100 + 50) { (text) }
                 }
             }
-            g.names font-size="1" text-anchor="middle" {
+            g.names font-size="100" text-anchor="middle" {
                 @for row in (0..map.row_names.len()).step_by(every.max(1)) {
                     text text-anchor="end" transform=(at(-0.4 * font, row as f64 + 0.5, false)) { (name(&map.row_names, row)) }
                 }

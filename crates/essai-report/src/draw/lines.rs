@@ -102,6 +102,22 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// Plotters moves a corner that is off the chart onto its edge, which would bend a band of
+    /// few points. More points keep its slopes true.
+    fn refined(&self, band: &[(f64, f64, f64)]) -> Vec<(f64, f64, f64)> {
+        let inside = |&(_, low, high): &(f64, f64, f64)| self.y.holds(low) && self.y.holds(high);
+        let steps = if band.iter().all(inside) { 1 } else { (100 / band.len()).max(1) };
+        let segments = band.windows(2).flat_map(|ends| {
+            let (from, to) = (ends[0], ends[1]);
+            (0..steps).map(move |step| {
+                let share = step as f64 / steps as f64;
+                let y = |from, to| self.y.between(from, to, share);
+                (self.x.between(from.0, to.0, share), y(from.1, to.1), y(from.2, to.2))
+            })
+        });
+        segments.chain(band.last().copied()).collect()
+    }
+
     fn plot(&self, chart: &Chart, svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
         let root = SVGBackend::with_string(svg, SIZE).into_drawing_area();
         let mut area = ChartBuilder::on(&root)
@@ -136,6 +152,7 @@ impl<'a> Frame<'a> {
                     };
                     area.draw_series(stretch.iter().map(bar))?;
                 } else if !stretch.is_empty() {
+                    let stretch = self.refined(stretch);
                     let upper = stretch.iter().map(|&(x, _, high)| (x, high));
                     let outline = upper.chain(stretch.iter().rev().map(|&(x, low, _)| (x, low)));
                     area.draw_series([Polygon::new(
