@@ -51,7 +51,7 @@ impl Episode<'_> {
             return Err(Error::ReadingNotFinite(at));
         }
         let scaling = self.network.blueprint.scalings[index];
-        self.forest.sense(self.network, |_, out| scaling.apply(reading, out));
+        self.forest.sense(self.network, |_, mut out| scaling.apply(reading, out.row_mut(0)));
         self.decide();
         Ok(())
     }
@@ -59,7 +59,7 @@ impl Episode<'_> {
     /// The probability of each class. Before the budget is spent it means something only if the
     /// agent was trained with [`step_losses`](crate::Settings::step_losses).
     pub fn belief(&mut self) -> &[f32] {
-        let mut scores = self.forest.classify(self.network, self.forest.depth);
+        let mut scores = self.forest.classify(self.network);
         softmax(scores.reborrow());
         self.belief.copy_from_slice(scores.row(0));
         &self.belief
@@ -67,7 +67,7 @@ impl Episode<'_> {
 
     /// The likeliest class.
     pub fn guess(&mut self) -> usize {
-        argmax(self.forest.classify(self.network, self.forest.depth).row(0))
+        argmax(self.forest.classify(self.network).row(0))
     }
 
     fn decide(&mut self) {

@@ -74,10 +74,10 @@ fn play(
     let (budget, mut forest) = (network.blueprint.budget, Forest::new(network));
     let mut by_leaf = Vec::new();
     for (pass, poses) in poses.chunks(POSES_PER_PASS).enumerate() {
-        forest.grow(network, poses.len(), 1, &mut Branching::Draws(argmax), |node, out| {
-            network.read(world, poses, node, out);
+        forest.grow(network, poses.len(), 1, &mut Branching::Draws(argmax), |nodes, out| {
+            network.read(world, poses, nodes, out);
         });
-        let scores = forest.classify(network, budget);
+        let scores = forest.classify(network);
         by_leaf.clear();
         by_leaf.extend((0..poses.len()).map(|row| argmax(scores.row(row))));
         for (leaf, &guess) in forest.layers[budget].nodes.iter().zip(&by_leaf) {
@@ -88,21 +88,5 @@ fn play(
                 *slot = node.action as usize;
             }
         }
-    }
-}
-
-impl Network<f32> {
-    /// Writes the scaled reading of `node`, whose root is an index into `poses`.
-    #[inline]
-    pub(crate) fn read(
-        &self,
-        world: &World,
-        poses: &[Pose],
-        node: &crate::forest::Node<f32>,
-        out: &mut [f32],
-    ) {
-        let (view, action) =
-            (world.turned(poses[node.root as usize], node.heading), node.action as usize);
-        world.read(view, action, self.blueprint.scalings[action], out);
     }
 }

@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 
-use essai_nn::{Matrix, Pass, Real, Step, ViewMut, softmax};
+use essai_nn::{Matrix, Pass, Perceptron, Real, Tape, ViewMut, softmax};
 
-use crate::network::{Body, Network};
+use crate::network::{Body, Network, Recurrent};
 use crate::plan::Plan;
 
 /// One start of one episode.
@@ -29,6 +29,15 @@ pub(crate) struct Node<T> {
     pub weight: T,
 }
 
+/// A child that is yet to be sorted into its layer.
+#[derive(Clone, Copy, Debug)]
+struct Pick<T> {
+    parent: u32,
+    action: u32,
+    draws: u32,
+    weight: T,
+}
+
 /// The nodes at one depth.
 #[derive(Clone, Debug)]
 pub(crate) struct Layer<T> {
@@ -40,7 +49,6 @@ pub(crate) struct Layer<T> {
     /// π at each node, if `has_choice`.
     pub policy: Matrix<T>,
     pub has_choice: bool,
-    pub scores: Matrix<T>,
 }
 
 /// Which children a node gets.
@@ -50,22 +58,23 @@ pub(crate) enum Branching<F> {
     Draws(F),
 }
 
-/// Names a [`Branching::All`] without a picker.
-#[cfg(test)]
-pub(crate) type Unused<T> = fn(&[T]) -> usize;
+/// A network's layers, with their working memory.
+#[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one in a forest")]
+pub(crate) enum Memory<T> {
+    Recurrent { body: Recurrent, tape: Tape<T>, scores: Matrix<T> },
+    Concatenation { perceptron: Perceptron, joined: Matrix<T>, pass: Pass<T> },
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Forest<T> {
     pub layers: Vec<Layer<T>>,
-    /// The cell's memory at each depth; empty for the concatenation baseline.
-    pub steps: Vec<Step<T>>,
-    /// The concatenation baseline's input and memory.
-    pub joined: Option<(Matrix<T>, Pass<T>)>,
+    pub memory: Memory<T>,
     /// Actions taken so far.
     pub depth: usize,
     /// For each pose.
     pub draws: u32,
-    unsorted: Vec<Node<T>>,
+    picks: Vec<Pick<T>>,
     /// By action.
     counts: Vec<u32>,
 }
@@ -79,26 +88,30 @@ impl<T: Real> Forest<T> {
             readings: actions.iter().map(|action| Matrix::zeros(0, action.width)).collect(),
             policy: Matrix::zeros(0, actions.len()),
             has_choice: false,
-            scores: Matrix::zeros(0, network.blueprint.classes),
         };
-        let (steps, joined) = match &network.body {
-            Body::Recurrent(body) => (vec![body.stage(0).cell.step(); layers], None),
-            Body::Concatenation { perceptron, inputs } => {
-                (Vec::new(), Some((Matrix::zeros(0, *inputs), perceptron.pass())))
+        let memory = match network.body.clone() {
+            Body::Recurrent(body) => {
+                let scores = Matrix::zeros(0, network.blueprint.classes);
+                Memory::Recurrent { tape: body.stage(0).cell.tape(), body, scores }
             }
+            Body::Concatenation { perceptron, inputs } => Memory::Concatenation {
+                joined: Matrix::zeros(0, inputs),
+                pass: perceptron.pass(),
+                perceptron,
+            },
         };
         let (layers, counts) = (vec![layer; layers], vec![0; actions.len()]);
-        Self { layers, steps, joined, depth: 0, draws: 1, unsorted: Vec::new(), counts }
+        Self { layers, memory, depth: 0, draws: 1, picks: Vec::new(), counts }
     }
 
-    /// Runs whole episodes. `read` writes what a node's action reads.
+    /// Runs whole episodes. `read` writes a row for each of some nodes that took one action.
     pub fn grow(
         &mut self,
         network: &Network<T>,
         poses: usize,
         draws: u32,
         branching: &mut Branching<impl FnMut(&[T]) -> usize>,
-        mut read: impl FnMut(&Node<T>, &mut [T]),
+        mut read: impl FnMut(&[Node<T>], ViewMut<T>),
     ) {
         self.start(poses, draws);
         for _ in 0..network.blueprint.budget {
@@ -112,8 +125,8 @@ impl<T: Real> Forest<T> {
         let root = |root| Node { root, draws, weight: T::ONE, ..Node::default() };
         self.layers[0].nodes.clear();
         self.layers[0].nodes.extend((0..poses as u32).map(root));
-        if let Some(step) = self.steps.first_mut() {
-            step.start(poses);
+        if let Memory::Recurrent { tape, .. } = &mut self.memory {
+            tape.start(poses);
         }
     }
 
@@ -124,47 +137,49 @@ impl<T: Real> Forest<T> {
         branching: &mut Branching<impl FnMut(&[T]) -> usize>,
     ) {
         self.weigh_actions(network);
-        let Self { layers, unsorted, counts, depth, .. } = self;
-        let (layer, repertoire) = (&layers[*depth], network.repertoire());
-        let tree = if let Plan::Listed(tree) = &network.plan { Some(tree) } else { None };
+        let Self { layers, picks, counts, depth, .. } = self;
+        let [layer, next, ..] = &mut layers[*depth..] else { return };
+        let (policy, parents) = (layer.policy.view(), (0..).zip(&layer.nodes));
         let share = T::from_f64(f64::from(self.draws).recip());
-        unsorted.clear();
-        for (row, node) in layer.nodes.iter().enumerate() {
-            let places = tree.map(|tree| tree.children(node.place));
-            let child = |action: usize, draws, weight| Node {
-                root: node.root,
-                parent: row as u32,
-                action: action as u32,
-                heading: repertoire.turned(node.heading, action),
-                place: places.map_or(0, |places| places[action]),
-                draws,
-                weight,
-            };
-            let open = (0..counts.len()).filter(|&a| places.is_none_or(|places| places[a] != 0));
-            if !layer.has_choice {
-                unsorted.extend(open.map(|action| child(action, node.draws, node.weight)));
-                continue;
+        picks.clear();
+        match branching {
+            Branching::Draws(pick) if layer.has_choice && self.draws == 1 => {
+                picks.extend(parents.map(|(parent, _)| {
+                    let action = pick(policy.row(parent as usize)) as u32;
+                    Pick { parent, action, draws: 1, weight: T::ONE }
+                }));
             }
-            let policy = layer.policy.row(row);
-            match branching {
-                Branching::All => {
-                    unsorted.extend(open.map(|a| child(a, 1, node.weight * policy[a])))
+            Branching::Draws(pick) if layer.has_choice => {
+                for (parent, node) in parents {
+                    counts.fill(0);
+                    (0..node.draws).for_each(|_| counts[pick(policy.row(parent as usize))] += 1);
+                    for (action, &draws) in (0..).zip(counts.iter()).filter(|pair| *pair.1 > 0) {
+                        picks.push(Pick {
+                            parent,
+                            action,
+                            draws,
+                            weight: share * T::from_f64(draws.into()),
+                        });
+                    }
                 }
-                Branching::Draws(pick) => {
-                    let first = unsorted.len();
-                    for _ in 0..node.draws {
-                        let action = pick(policy);
-                        match unsorted[first..].iter_mut().find(|c| c.action as usize == action) {
-                            Some(same) => {
-                                (same.draws, same.weight) = (same.draws + 1, same.weight + share)
-                            }
-                            None => unsorted.push(child(action, 1, share)),
+            }
+            _ => {
+                for (parent, node) in parents {
+                    for action in 0..counts.len() {
+                        if network.plan.child(node.place, action).is_some() {
+                            let chance = if layer.has_choice {
+                                policy.row(parent as usize)[action]
+                            } else {
+                                T::ONE
+                            };
+                            let (action, weight) = (action as u32, node.weight * chance);
+                            picks.push(Pick { parent, action, draws: node.draws, weight });
                         }
                     }
                 }
             }
         }
-        layers[*depth + 1].fill_sorted(unsorted, counts);
+        next.fill_sorted(network, &layer.nodes, picks, counts);
     }
 
     /// Computes π at the current depth, unless the plan leaves nothing to choose.
@@ -172,9 +187,15 @@ impl<T: Real> Forest<T> {
         let depth = self.depth;
         let (past, [layer, ..]) = self.layers.split_at_mut(depth) else { return };
         layer.has_choice = !matches!(&network.plan, Plan::Listed(tree) if !tree.branches_at(depth));
-        let (Body::Recurrent(body), true) = (&network.body, layer.has_choice) else { return };
+        let (Memory::Recurrent { body, tape, .. }, true) = (&self.memory, layer.has_choice) else {
+            return;
+        };
         layer.policy.set_rows(layer.nodes.len());
-        body.policy.forward(&network.params, self.steps[depth].state(), layer.policy.view_mut());
+        if depth == 0 {
+            body.policy.forward_bias(&network.params, layer.policy.view_mut());
+        } else {
+            body.policy.forward(&network.params, tape.state(), layer.policy.view_mut());
+        }
 
         let never = T::from_f64(f64::NEG_INFINITY);
         match &network.plan {
@@ -199,39 +220,45 @@ impl<T: Real> Forest<T> {
     }
 
     /// Takes the readings of the layer that [`Self::choose`] listed, and computes its states.
-    pub fn sense(&mut self, network: &Network<T>, mut read: impl FnMut(&Node<T>, &mut [T])) {
+    pub fn sense(&mut self, network: &Network<T>, mut read: impl FnMut(&[Node<T>], ViewMut<T>)) {
         self.depth += 1;
         let Layer { nodes, groups, readings, .. } = &mut self.layers[self.depth];
         for (action, rows) in groups.iter() {
             let readings = &mut readings[*action];
             readings.set_rows(rows.len());
             if network.repertoire().actions[*action].reads() {
-                for (row, node) in nodes[rows.clone()].iter().enumerate() {
-                    read(node, readings.row_mut(row));
-                }
+                read(&nodes[rows.clone()], readings.view_mut());
             }
         }
-        let Body::Recurrent(body) = &network.body else { return };
-        let [previous, next, ..] = &mut self.steps[self.depth - 1..] else { return };
+        let Memory::Recurrent { body, tape, .. } = &mut self.memory else { return };
         let stage = body.stage(self.depth - 1);
-        next.follow(nodes.iter().map(|node| node.parent));
+        tape.push(nodes.iter().map(|node| node.parent));
         for (action, rows) in groups.iter() {
-            let drive = next.drive_mut().slice(rows.clone());
-            stage.inputs[*action].forward(&network.params, readings[*action].view(), drive);
+            let drive = tape.drive_mut().slice(rows.clone());
+            if network.repertoire().actions[*action].reads() {
+                stage.inputs[*action].forward(&network.params, readings[*action].view(), drive);
+            } else {
+                stage.inputs[*action].forward_bias(&network.params, drive);
+            }
         }
-        stage.cell.forward(&network.params, previous, next);
+        stage.cell.forward(&network.params, tape);
     }
 
-    /// The class scores of the nodes at `depth`.
-    pub fn classify(&mut self, network: &Network<T>, depth: usize) -> ViewMut<'_, T> {
-        let rows = self.layers[depth].nodes.len();
-        match (&network.body, &mut self.joined) {
-            (Body::Concatenation { perceptron, .. }, Some((joined, pass))) => {
+    /// The class scores of the nodes at the current depth.
+    pub fn classify(&mut self, network: &Network<T>) -> ViewMut<'_, T> {
+        let rows = self.layers[self.depth].nodes.len();
+        match &mut self.memory {
+            Memory::Recurrent { body, tape, scores } => {
+                scores.set_rows(rows);
+                body.classes.forward(&network.params, tape.state(), scores.view_mut());
+                scores.view_mut()
+            }
+            Memory::Concatenation { perceptron, joined, pass } => {
                 joined.set_rows(rows);
                 joined.clear();
                 let mut column = 0;
                 // The sequence is forced, so a layer has one group, in the order of the poses.
-                for layer in &self.layers[1..=depth] {
+                for layer in &self.layers[1..=self.depth] {
                     let readings = &layer.readings[layer.groups[0].0];
                     let width = readings.shape().1;
                     for row in 0..rows {
@@ -240,18 +267,6 @@ impl<T: Real> Forest<T> {
                     column += width;
                 }
                 perceptron.forward(&network.params, joined.view(), pass)
-            }
-            (body, _) => {
-                let scores = &mut self.layers[depth].scores;
-                scores.set_rows(rows);
-                if let Body::Recurrent(body) = body {
-                    body.classes.forward(
-                        &network.params,
-                        self.steps[depth].state(),
-                        scores.view_mut(),
-                    );
-                }
-                scores.view_mut()
             }
         }
     }
@@ -269,9 +284,15 @@ pub(crate) fn lineage<'a, T>(
 
 impl<T: Real> Layer<T> {
     /// A counting sort by action, which keeps the order within each.
-    fn fill_sorted(&mut self, nodes: &[Node<T>], counts: &mut [u32]) {
+    fn fill_sorted(
+        &mut self,
+        network: &Network<T>,
+        parents: &[Node<T>],
+        picks: &[Pick<T>],
+        counts: &mut [u32],
+    ) {
         counts.fill(0);
-        nodes.iter().for_each(|node| counts[node.action as usize] += 1);
+        picks.iter().for_each(|pick| counts[pick.action as usize] += 1);
         self.groups.clear();
         let mut start = 0;
         for (action, count) in counts.iter_mut().enumerate().filter(|pair| *pair.1 > 0) {
@@ -279,10 +300,14 @@ impl<T: Real> Layer<T> {
             self.groups.push((action, start as usize..end as usize));
             (*count, start) = (start, end);
         }
-        self.nodes.resize(nodes.len(), Node::default());
-        for node in nodes {
-            let next = &mut counts[node.action as usize];
-            self.nodes[*next as usize] = *node;
+        self.nodes.resize(picks.len(), Node::default());
+        let nodes = &mut self.nodes[..];
+        for &Pick { parent, action, draws, weight } in picks {
+            let (next, Node { root, heading, place, .. }) =
+                (&mut counts[action as usize], parents[parent as usize]);
+            let heading = network.repertoire().turned(heading, action as usize);
+            let place = network.plan.child(place, action as usize).unwrap_or(0);
+            nodes[*next as usize] = Node { root, parent, action, heading, place, draws, weight };
             *next += 1;
         }
     }

@@ -13,8 +13,8 @@
 
 use essai_nn::{Gradients, Real, softmax_cross_entropy};
 
-use crate::forest::{Forest, Layer};
-use crate::network::{Body, Network};
+use crate::forest::{Forest, Layer, Memory};
+use crate::network::Network;
 
 #[cfg(test)]
 mod tests;
@@ -57,6 +57,7 @@ pub(crate) struct Backward<T> {
 
 impl<T: Real> Backward<T> {
     /// Adds the gradient of the loss, and returns `Σ_leaves w Δ`. `label` gives a pose's class.
+    /// The forest is unwound to its roots.
     pub fn run(
         &mut self,
         forest: &mut Forest<T>,
@@ -66,55 +67,51 @@ impl<T: Real> Backward<T> {
         gradients: &mut Gradients<T>,
     ) -> f64 {
         let (params, budget) = (&network.params, forest.depth);
-        self.score(forest, network, objective, &label, budget);
+        self.score(forest, network, objective, &label, 1.0);
         let leaves = forest.layers[budget].nodes.iter().zip(&self.losses);
         let loss = leaves.map(|(leaf, &loss)| leaf.weight * loss).sum::<T>().to_f64();
 
-        let body = match (&network.body, &mut forest.joined) {
-            (Body::Recurrent(body), _) => body,
-            (Body::Concatenation { perceptron, .. }, joined) => {
-                if let Some((joined, pass)) = joined {
-                    perceptron.backward(params, gradients, joined.view(), pass);
-                }
-                return loss;
-            }
-        };
         self.credit_leaves(forest, objective);
-        forest.steps[budget].clear_gradient();
+
         for depth in (0..=budget).rev() {
-            let is_scored = depth == budget || depth > 0 && objective.early > 0.0;
-            if is_scored && depth < budget {
-                self.score(forest, network, objective, &label, depth);
+            forest.depth = depth;
+            let is_scored_early = (1..budget).contains(&depth) && objective.early > 0.0;
+            if is_scored_early {
+                self.score(forest, network, objective, &label, objective.early);
             }
-            if let [layer, children, ..] = &mut forest.layers[depth..=budget] {
-                self.credit_parents(layer, children, objective);
+            let (body, tape, scores) = match &mut forest.memory {
+                Memory::Recurrent { body, tape, scores } => (body, tape, scores),
+                Memory::Concatenation { perceptron, joined, pass } => {
+                    perceptron.backward(params, gradients, joined.view(), pass);
+                    break;
+                }
+            };
+            match &mut forest.layers[depth..=budget] {
+                [layer, children, ..] => self.credit_parents(layer, children, objective),
+                _ => tape.start_backward(),
             }
 
-            let (layer, (before, from)) = (&forest.layers[depth], forest.steps.split_at_mut(depth));
-            let step = &mut from[0];
+            let layer = &forest.layers[depth];
             let heads = [
-                (is_scored, body.classes, &layer.scores),
-                (depth < budget && layer.has_choice, body.policy, &layer.policy),
+                (depth == budget || is_scored_early).then(|| (body.classes, scores.view())),
+                (depth < budget && layer.has_choice).then(|| (body.policy, layer.policy.view())),
             ];
-            for (_, head, gradient) in heads.into_iter().filter(|head| head.0) {
-                head.backward(gradients, step.state(), gradient.view());
-                if depth > 0 {
-                    head.backward_input(
-                        params,
-                        gradients,
-                        gradient.view(),
-                        step.state_gradient_mut(),
-                    );
+            for (head, gradient) in heads.into_iter().flatten() {
+                if depth == 0 {
+                    head.backward_bias(gradients, gradient);
+                } else {
+                    head.backward(gradients, tape.state(), gradient);
+                    head.backward_input(params, gradients, gradient, tape.state_gradient_mut());
                 }
             }
-            if let Some(previous) = before.last_mut() {
+            if depth > 0 {
                 let stage = body.stage(depth - 1);
-                stage.cell.backward(params, gradients, previous, step);
-                for (action, rows) in &layer.groups {
-                    let gradient = step.drive_gradient().slice(rows.clone());
-                    stage.inputs[*action].backward(
+                stage.cell.backward(params, gradients, tape);
+                for &(action, ref rows) in &layer.groups {
+                    let gradient = tape.drive_gradient().slice(rows.clone());
+                    stage.inputs[action].backward(
                         gradients,
-                        layer.readings[*action].view(),
+                        layer.readings[action].view(),
                         gradient,
                     );
                 }
@@ -130,10 +127,9 @@ impl<T: Real> Backward<T> {
         network: &Network<T>,
         objective: &Objective,
         label: impl Fn(u32) -> usize,
-        depth: usize,
+        u: f64,
     ) {
-        let nodes = &forest.layers[depth].nodes;
-        let u = objective.scale * if depth == forest.depth { 1.0 } else { objective.early };
+        let (nodes, u) = (&forest.layers[forest.depth].nodes, objective.scale * u);
         let even = forest.layers[0].nodes.len() as f64 / nodes.len() as f64;
         let [slope, floor] =
             [1.0 - objective.spread, objective.spread * even].map(|x| T::from_f64(u * x));
@@ -142,7 +138,7 @@ impl<T: Real> Backward<T> {
         self.weights.clear();
         self.weights.extend(nodes.iter().map(|node| slope * node.weight + floor));
         self.losses.resize(nodes.len(), T::ZERO);
-        let scores = forest.classify(network, depth);
+        let scores = forest.classify(network);
         softmax_cross_entropy(scores, &self.labels, &self.weights, &mut self.losses);
     }
 
@@ -192,6 +188,7 @@ impl<T: Real> Backward<T> {
         let [credits, below] = &mut self.sums;
         credits.clear();
         credits.resize(layer.nodes.len(), T::ZERO);
+        let credits = &mut credits[..];
         for (child, &credit) in children.nodes.iter().zip(below.iter()) {
             credits[child.parent as usize] += credit;
         }
@@ -199,19 +196,20 @@ impl<T: Real> Backward<T> {
             return;
         }
         let beta = T::from_f64(objective.scale * objective.policy_weight * objective.entropy);
-        for (row, (node, &credit)) in layer.nodes.iter().zip(credits.iter()).enumerate() {
-            let policy = layer.policy.row_mut(row);
-            if beta > T::ZERO {
+        let mut policy = layer.policy.view_mut();
+        if beta > T::ZERO {
+            for (row, (node, &credit)) in layer.nodes.iter().zip(credits.iter()).enumerate() {
+                let policy = policy.row_mut(row);
                 let (entropy, beta) = (entropy(policy), beta * node.weight);
                 policy
                     .iter_mut()
                     .for_each(|p| *p = *p * (beta * entropy - credit) + beta * x_ln_x(*p));
-            } else {
-                policy.iter_mut().for_each(|p| *p *= -credit);
             }
+        } else {
+            policy.scale_rows(credits.iter().map(|&credit| -credit));
         }
         for (child, &credit) in children.nodes.iter().zip(below.iter()) {
-            layer.policy.row_mut(child.parent as usize)[child.action as usize] += credit;
+            policy.row_mut(child.parent as usize)[child.action as usize] += credit;
         }
     }
 }

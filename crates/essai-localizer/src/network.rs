@@ -1,11 +1,12 @@
 //! The layers of an agent, and their first weights.
 
-use essai_nn::{Activation, Cell, CellKind, Dense, Params, Perceptron, Real};
-use essai_world::Repertoire;
+use essai_nn::{Activation, Cell, CellKind, Dense, Params, Perceptron, Real, ViewMut};
+use essai_world::{Pose, Repertoire, World};
 use rand::Rng;
 
 use crate::blueprint::{Blueprint, Choices};
 use crate::error::SettingError;
+use crate::forest::Node;
 use crate::plan::{MAX_TREE, Plan};
 use crate::settings::Model;
 
@@ -63,6 +64,15 @@ impl<T: Real> Network<T> {
 
     pub fn repertoire(&self) -> &Repertoire {
         &self.blueprint.repertoire
+    }
+}
+
+impl Network<f32> {
+    /// Writes the scaled readings of `nodes`, which took one action. Their roots index `poses`.
+    pub fn read(&self, world: &World, poses: &[Pose], nodes: &[Node<f32>], mut out: ViewMut<f32>) {
+        let Some(action) = nodes.first().map(|node| node.action as usize) else { return };
+        let views = nodes.iter().map(|node| world.turned(poses[node.root as usize], node.heading));
+        world.read_all(action, self.blueprint.scalings[action], views.zip(out.rows_mut()));
     }
 }
 

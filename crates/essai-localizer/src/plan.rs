@@ -54,6 +54,15 @@ impl Plan {
         Some(Self::Listed(tree))
     }
 
+    /// Where `action` leads from `place`, unless a listed plan rules it out.
+    #[inline]
+    pub fn child(&self, place: u32, action: usize) -> Option<u32> {
+        match self {
+            Self::Listed(tree) => Some(tree.children(place)[action]).filter(|&child| child != 0),
+            Self::Any | Self::Unwasted => Some(0),
+        }
+    }
+
     /// The nodes in the tree of `choices`, if they can be listed within `limit`. A forced sequence
     /// always can.
     pub fn tree_size(

@@ -205,10 +205,10 @@ impl<'a> Trainer<'a> {
         };
         let mut loss = 0.0;
         for poses in batch.chunks(self.poses_per_pass) {
-            self.forest.grow(network, poses.len(), draws, &mut branching, |node, out| {
-                network.read(world, poses, node, out);
+            self.forest.grow(network, poses.len(), draws, &mut branching, |nodes, mut out| {
+                network.read(world, poses, nodes, out.reborrow());
                 if settings.noise > 0.0 {
-                    for x in out {
+                    for x in out.rows_mut().flatten() {
                         *x +=
                             settings.noise as f32 * self.noise_rng.sample::<f32, _>(StandardNormal);
                     }

@@ -22,13 +22,13 @@ fn main() -> Result<(), essai_nn::FileError> {
     let mut gradients = Gradients::new(&params);
     let mut optimizer = Optimizer::adamw(&params, 0.01);
     optimizer.clip(1.0);
-    let mut steps = vec![cell.step(); LENGTH + 1];
+    let mut tape = cell.tape();
     let mut symbols = vec![Matrix::zeros(BATCH, SYMBOLS); LENGTH];
     let mut scores = Matrix::zeros(BATCH, SYMBOLS);
     let (mut labels, mut losses) = ([0; BATCH], [0.0; BATCH]);
 
     for update in 0..STEPS {
-        steps[0].start(BATCH);
+        tape.start(BATCH);
         for (t, one_hot) in symbols.iter_mut().enumerate() {
             one_hot.clear();
             for (row, label) in labels.iter_mut().enumerate() {
@@ -38,14 +38,12 @@ fn main() -> Result<(), essai_nn::FileError> {
                     *label = symbol;
                 }
             }
-            let [previous, next] = &mut steps[t..t + 2] else { unreachable!() };
-            next.follow(0..BATCH as u32);
-            input.forward(&params, one_hot.view(), next.drive_mut());
-            cell.forward(&params, previous, next);
+            tape.push(0..BATCH as u32);
+            input.forward(&params, one_hot.view(), tape.drive_mut());
+            cell.forward(&params, &mut tape);
         }
 
-        let last = &mut steps[LENGTH];
-        output.forward(&params, last.state(), scores.view_mut());
+        output.forward(&params, tape.state(), scores.view_mut());
         softmax_cross_entropy(
             scores.view_mut(),
             &labels,
@@ -53,13 +51,12 @@ fn main() -> Result<(), essai_nn::FileError> {
             &mut losses,
         );
 
-        last.clear_gradient();
-        output.backward(&mut gradients, last.state(), scores.view());
-        output.backward_input(&params, &mut gradients, scores.view(), last.state_gradient_mut());
-        for (t, one_hot) in symbols.iter().enumerate().rev() {
-            let [previous, next] = &mut steps[t..t + 2] else { unreachable!() };
-            cell.backward(&params, &mut gradients, previous, next);
-            input.backward(&mut gradients, one_hot.view(), next.drive_gradient());
+        tape.start_backward();
+        output.backward(&mut gradients, tape.state(), scores.view());
+        output.backward_input(&params, &mut gradients, scores.view(), tape.state_gradient_mut());
+        for one_hot in symbols.iter().rev() {
+            cell.backward(&params, &mut gradients, &mut tape);
+            input.backward(&mut gradients, one_hot.view(), tape.drive_gradient());
         }
         optimizer.step(&mut params, &mut gradients, 0.02 * warmup_cosine(update, 20, STEPS));
 

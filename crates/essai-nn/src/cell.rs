@@ -5,9 +5,10 @@ use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 use crate::gates;
-use crate::matrix::{Matrix, View, ViewMut, padded};
+use crate::panel::Onto;
 use crate::params::{Block, Gradients, Params};
-use crate::product::{Onto, add_transposed_product, product};
+use crate::product::{add_transposed_product, product};
+use crate::tape::Tape;
 
 /// How a cell turns its state `z` and a drive `x` into the next state.
 ///
@@ -47,28 +48,6 @@ pub struct Cell {
     pub weight: Block,
 }
 
-/// A batch of states at one time step, with what the backward pass needs.
-///
-/// Each row continues some row of the step before, its parent. Rows may share a parent, and then
-/// share the product `z U` too: a tree of futures costs far less than its paths one by one.
-#[derive(Clone, Debug)]
-pub struct Step<T> {
-    pub(crate) hidden: usize,
-    pub(crate) parents: Vec<u32>,
-    /// `x` before the forward pass, and its gradient after the backward one.
-    pub(crate) drive: Matrix<T>,
-    /// Gate values, each padded.
-    pub(crate) gates: Matrix<T>,
-    /// `z`, then the LSTM's `c`, each padded.
-    pub(crate) state: Matrix<T>,
-    pub(crate) d_state: Matrix<T>,
-    /// `z U`.
-    pub(crate) carry: Matrix<T>,
-    pub(crate) d_carry: Matrix<T>,
-    /// The state is zero, so no product with it is needed.
-    is_start: bool,
-}
-
 impl Cell {
     /// A cell with a state of `hidden` values, and `U` uniform in ±1/√`hidden`.
     pub fn new<T: Real>(
@@ -88,119 +67,63 @@ impl Cell {
         self.kind.gates() * self.hidden
     }
 
-    /// Working memory for one time step, to be reused from one batch to the next.
-    pub fn step<T: Real>(&self) -> Step<T> {
-        let (width, part) = (self.drive_width(), padded(self.hidden));
-        // Gates are packed, so the last vector of the last gate can reach past the usual padding.
-        let drive = Matrix::with_room(width, width - self.hidden + part);
-        let (kept, states) = match self.kind {
-            CellKind::Rnn => (0, 1),
-            CellKind::Gru => (3, 1),
-            CellKind::Lstm => (5, 2),
-        };
-        let state = Matrix::with_room(self.hidden, states * part);
-        Step {
-            hidden: self.hidden,
-            parents: Vec::new(),
-            gates: Matrix::zeros(0, kept * part),
-            d_state: state.clone(),
-            state,
-            carry: drive.clone(),
-            d_carry: drive.clone(),
-            drive,
-            is_start: false,
-        }
+    /// Working memory for cells of this kind and size, to be reused from one batch to the next.
+    pub fn tape<T: Real>(&self) -> Tape<T> {
+        Tape::new(self.kind, self.hidden)
     }
 
-    /// Computes the states of `next` from its drive and from its parents in `previous`.
-    pub fn forward<T: Real>(&self, params: &Params<T>, previous: &mut Step<T>, next: &mut Step<T>) {
-        previous.carry.set_rows(previous.rows());
-        if previous.is_start {
-            previous.carry.clear();
+    /// Computes the states of the step that [`Tape::push`] added, from its drive and its parents.
+    #[track_caller]
+    pub fn forward<T: Real>(&self, params: &Params<T>, tape: &mut Tape<T>) {
+        self.prepare(tape);
+        if tape.depth == 1 {
+            tape.carry.clear();
         } else {
-            let weight = params[self.weight].view();
-            product(previous.carry.view_mut(), Onto::Zero, previous.state.view(), weight);
+            let (state, weight) =
+                (tape.steps[tape.depth - 1].state.view(), params[self.weight].view());
+            product(tape.carry.view_mut(), Onto::Zero, state, weight);
         }
-        gates::forward(self.kind, previous, next);
+        gates::forward(tape);
     }
 
-    /// Takes the state gradient of `next` back through the cell. It adds to the gradient of `U`,
-    /// replaces the drive of `next` by its gradient, and overwrites the state gradient of
-    /// `previous`, to which the caller then adds that of any loss at that step.
+    /// Takes the state gradient back through the last step of `tape`, and removes that step. It
+    /// adds to the gradient of `U`, and leaves [`Tape::drive_gradient`] and the gradient of the
+    /// states before, to which the caller then adds that of any loss there.
+    #[track_caller]
     pub fn backward<T: Real>(
         &self,
         params: &Params<T>,
         gradients: &mut Gradients<T>,
-        previous: &mut Step<T>,
-        next: &mut Step<T>,
+        tape: &mut Tape<T>,
     ) {
-        previous.d_carry.set_rows(previous.rows());
-        previous.d_carry.clear();
-        let onto = if self.kind == CellKind::Rnn {
-            previous.d_state.set_rows(previous.rows());
-            Onto::Zero
-        } else {
+        self.prepare(tape);
+        tape.carry.clear();
+        tape.drive.set_rows(tape.rows(tape.depth));
+        tape.d_parent.set_rows(tape.rows(tape.depth - 1));
+        let mut onto = Onto::Zero;
+        if self.kind != CellKind::Rnn {
             // Gated cells also pass gradient straight to the state.
-            previous.clear_gradient();
-            Onto::Output
-        };
-        gates::backward(self.kind, previous, next);
-        if !previous.is_start {
-            let (state, d_carry) = (previous.state.view(), previous.d_carry.view());
+            tape.d_parent.clear();
+            onto = Onto::Output;
+        }
+        gates::backward(tape);
+        tape.depth -= 1;
+        std::mem::swap(&mut tape.d_state, &mut tape.d_parent);
+        if tape.depth > 0 {
+            let (state, d_carry) = (tape.steps[tape.depth].state.view(), tape.carry.view());
             add_transposed_product(gradients.values[self.weight.0].view_mut(), state, d_carry);
-            let transposed = gradients.transposed(params, self.weight);
-            product(previous.d_state.view_mut(), onto, d_carry, transposed);
+            gradients.pull_back(params, self.weight, d_carry, tape.d_state.view_mut(), onto);
         }
     }
-}
 
-impl<T: Real> Step<T> {
-    /// Makes this the start of `rows` sequences: every state is zero.
-    pub fn start(&mut self, rows: usize) {
-        self.state.set_rows(rows);
-        self.state.clear();
-        self.is_start = true;
-    }
-
-    /// Gives this step one row for each of `parents`, the rows of the previous step that they
-    /// continue. Plain sequences use `0..rows`.
-    pub fn follow(&mut self, parents: impl IntoIterator<Item = u32>) {
-        self.parents.clear();
-        self.parents.extend(parents);
-        for matrix in [&mut self.drive, &mut self.gates, &mut self.state] {
-            matrix.set_rows(self.parents.len());
-        }
-        self.is_start = false;
-    }
-
-    /// The number of states.
-    pub fn rows(&self) -> usize {
-        self.state.shape().0
-    }
-
-    /// The drive, to be written before [`Cell::forward`].
-    pub fn drive_mut(&mut self) -> ViewMut<'_, T> {
-        self.drive.view_mut()
-    }
-
-    /// The gradient of the drive, after [`Cell::backward`].
-    pub fn drive_gradient(&self) -> View<'_, T> {
-        self.drive.view()
-    }
-
-    /// The states `z`.
-    pub fn state(&self) -> View<'_, T> {
-        self.state.view()
-    }
-
-    /// Zeroes the gradient of the states. The backward pass starts so, at the last step.
-    pub fn clear_gradient(&mut self) {
-        self.d_state.set_rows(self.rows());
-        self.d_state.clear();
-    }
-
-    /// The gradient of the states `z`, for losses to add to.
-    pub fn state_gradient_mut(&mut self) -> ViewMut<'_, T> {
-        self.d_state.view_mut()
+    #[track_caller]
+    fn prepare<T: Real>(&self, tape: &mut Tape<T>) {
+        assert_eq!(
+            (self.kind, self.hidden),
+            (tape.kind, tape.hidden),
+            "the tape is another cell's"
+        );
+        assert!(tape.depth > 0, "the tape has no step");
+        tape.carry.set_rows(tape.rows(tape.depth - 1));
     }
 }

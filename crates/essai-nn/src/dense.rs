@@ -2,8 +2,9 @@ use essai_simd::Real;
 use rand::Rng;
 
 use crate::matrix::{View, ViewMut};
+use crate::panel::Onto;
 use crate::params::{Block, Gradients, Params};
-use crate::product::{Onto, add_rows, add_transposed_product, product};
+use crate::product::{add_rows, add_transposed_product, product, repeat_row};
 
 /// The affine layer `y = x W + b`. With no inputs it is just its bias.
 #[derive(Clone, Copy, Debug)]
@@ -47,11 +48,23 @@ impl Dense {
         product(y, Onto::Row(params[self.bias].view().data), x, params[self.weight].view());
     }
 
+    /// [`Self::forward`] for an input of zeros, without the product.
+    #[track_caller]
+    pub fn forward_bias<T: Real>(&self, params: &Params<T>, y: ViewMut<T>) {
+        repeat_row(y, params[self.bias].view());
+    }
+
+    /// [`Self::backward`] for an input of zeros, without the product.
+    #[track_caller]
+    pub fn backward_bias<T: Real>(&self, gradients: &mut Gradients<T>, dy: View<T>) {
+        add_rows(gradients.values[self.bias.0].view_mut(), dy);
+    }
+
     /// Adds to the gradients of `W` and `b`, given `dy`, the gradient of the output.
     #[track_caller]
     pub fn backward<T: Real>(&self, gradients: &mut Gradients<T>, x: View<T>, dy: View<T>) {
         add_transposed_product(gradients.values[self.weight.0].view_mut(), x, dy);
-        add_rows(gradients.values[self.bias.0].view_mut(), dy);
+        self.backward_bias(gradients, dy);
     }
 
     /// Adds `dy Wᵀ` to `dx`, the gradient of the input.
@@ -63,6 +76,6 @@ impl Dense {
         dy: View<T>,
         dx: ViewMut<T>,
     ) {
-        product(dx, Onto::Output, dy, gradients.transposed(params, self.weight));
+        gradients.pull_back(params, self.weight, dy, dx, Onto::Output);
     }
 }

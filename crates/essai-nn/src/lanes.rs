@@ -29,8 +29,19 @@ pub(crate) fn add<S: Simd, T: Real>(row: &mut [T], at: usize, value: Vector<S, T
 
 /// `value` in its first `count` lanes and `other` in the rest.
 #[inline(always)]
-pub(crate) fn first<S: Simd, T: Real>(count: usize, value: Vector<S, T>, other: T) -> Vector<S, T> {
-    let simd = value.token();
-    let bits = (1 << count.min(lanes::<S, T>())) - 1;
-    <Vector<S, T> as SimdBase<S>>::Mask::from_bitmask(simd, bits).select(value, splat(simd, other))
+pub(crate) fn first<S: Simd, V: SimdBase<S>>(count: usize, value: V, other: V::Element) -> V {
+    let (simd, bits) = (value.token(), (1 << count.min(V::LEN)) - 1);
+    V::Mask::from_bitmask(simd, bits).select(value, V::splat(simd, other))
+}
+
+/// Sums each run of `run` lanes, a power of two. The sums of all the vectors end up one after the
+/// other in the first few.
+#[inline(always)]
+pub(crate) fn add_neighbours<S: Simd, T: Real>(vectors: &mut [Vector<S, T>], run: usize) {
+    for round in 1..run.ilog2() + 1 {
+        for i in 0..vectors.len() >> round {
+            let (even, odd) = vectors[2 * i].deinterleave(vectors[2 * i + 1]);
+            vectors[i] = even + odd;
+        }
+    }
 }

@@ -137,7 +137,24 @@ impl<'a, T> View<'a, T> {
     }
 }
 
-impl<T> ViewMut<'_, T> {
+impl<T: Real> ViewMut<'_, T> {
+    /// Every row, to write into.
+    #[inline]
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [T]> {
+        let cols = self.cols;
+        self.data.chunks_exact_mut(self.stride).map(move |row| &mut row[..cols])
+    }
+
+    /// Multiplies each row by its finite factor.
+    pub fn scale_rows(&mut self, factors: impl IntoIterator<Item = T>) {
+        let parts = self.cols.div_ceil(4);
+        for (row, factor) in self.data.chunks_exact_mut(self.stride).zip(factors) {
+            for part in &mut row.as_chunks_mut::<4>().0[..parts] {
+                *part = part.map(|x| x * factor);
+            }
+        }
+    }
+
     /// One row.
     #[inline]
     pub fn row(&self, i: usize) -> &[T] {

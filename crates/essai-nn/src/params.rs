@@ -4,8 +4,12 @@ use essai_simd::{Real, dispatch, level, prelude::*};
 use rand::{Rng, RngExt};
 
 use crate::lanes::{lanes, load, splat};
-use crate::matrix::{Matrix, View};
-use crate::product::transpose;
+use crate::matrix::{MAX_LANES, Matrix, View, ViewMut};
+use crate::panel::Onto;
+use crate::product::{add_dot_products, product, transpose};
+
+/// Rows of a gradient for which transposing the weights does not pay.
+const FEW_ROWS: usize = 2;
 
 /// Names one matrix of a [`Params`], and the matching one of its [`Gradients`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,13 +127,28 @@ impl<T: Real> Gradients<T> {
         self.transposed.fill(false);
     }
 
-    pub(crate) fn transposed(&mut self, params: &Params<T>, block: Block) -> View<'_, T> {
+    /// Adds `dy Wᵀ` to `dx`, or with [`Onto::Zero`] overwrites it. `W` is a block of `params`.
+    #[track_caller]
+    pub(crate) fn pull_back(
+        &mut self,
+        params: &Params<T>,
+        block: Block,
+        dy: View<T>,
+        dx: ViewMut<T>,
+        onto: Onto<T>,
+    ) {
+        if dy.rows <= FEW_ROWS && dy.cols >= MAX_LANES && !self.transposed[block.0] {
+            if let Onto::Zero = onto {
+                dx.data.fill(T::ZERO);
+            }
+            return add_dot_products(dx, dy, params[block].view());
+        }
         let copy = &mut self.transposes[block.0];
         if !std::mem::replace(&mut self.transposed[block.0], true) {
             copy.set_rows(params[block].shape().1);
             transpose(copy.view_mut(), params[block].view());
         }
-        copy.view()
+        product(dx, onto, dy, copy.view());
     }
 }
 

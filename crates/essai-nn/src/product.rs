@@ -4,22 +4,12 @@
 //! general library's set-up, packing and edge handling would dominate. Padded rows remove all
 //! three, and the bias is the starting value of the sums.
 
-use essai_simd::{Real, Vector, dispatch, level, prelude::*};
+use essai_simd::{Real, dispatch, level, prelude::*};
 
-use crate::lanes::{add, lanes, load, splat, store};
+use crate::lanes::{add, add_neighbours, lanes, load, splat, store};
 use crate::matrix::{MAX_LANES, View, ViewMut};
-
-/// Terms summed in one pass, so that a panel of the right factor stays in the first-level cache.
-const DEPTH: usize = 128;
-
-/// What a product is added to.
-#[derive(Clone, Copy)]
-pub(crate) enum Onto<'a, T> {
-    Zero,
-    /// The same padded row, for every row of the result.
-    Row(&'a [T]),
-    Output,
-}
+use crate::narrow;
+use crate::panel::{DEPTH, Onto, Panel};
 
 /// `out = onto + a b`.
 #[track_caller]
@@ -35,20 +25,6 @@ pub(crate) fn add_transposed_product<T: Real>(out: ViewMut<T>, a: View<T>, b: Vi
     dispatch!(level(), simd => panels::<_, T, true>(simd, out, Onto::Output, a, b));
 }
 
-/// The part of a product that fills a few vectors of every row, from a range of terms.
-struct Panel<'a, T> {
-    out: &'a mut [T],
-    out_stride: usize,
-    rows: usize,
-    column: usize,
-    onto: Onto<'a, T>,
-    /// The left factor, from the first term on.
-    a: &'a [T],
-    a_stride: usize,
-    /// The rows of the right factor for these terms.
-    b: View<'a, T>,
-}
-
 #[inline(always)]
 fn panels<S: Simd, T: Real, const TRANSPOSED: bool>(
     simd: S,
@@ -60,133 +36,104 @@ fn panels<S: Simd, T: Real, const TRANSPOSED: bool>(
     if out.rows == 0 {
         return;
     }
-    // A tile keeps its sums in registers. AVX-512 and NEON have 32 of them, older x86 only 16.
-    let roomy = size_of::<Vector<S, T>>() == 64 || cfg!(target_arch = "aarch64");
-    let widest = if roomy { 4 } else { 3 };
-    let vectors = out.cols.div_ceil(lanes::<S, T>());
-    let mut first = 0;
-    loop {
-        let last = b.rows.min(first + DEPTH);
-        let mut done = 0;
-        while done < vectors {
-            let left = vectors - done;
-            let width = if left == widest + 1 { widest - 1 } else { left.min(widest) };
-            let panel = &mut Panel {
-                out: &mut *out.data,
-                out_stride: out.stride,
-                rows: out.rows,
-                column: done * lanes::<S, T>(),
-                onto,
-                a: &a.data[if TRANSPOSED { first * a.stride } else { first }..],
-                a_stride: a.stride,
-                b: b.slice(first..last),
-            };
-            match (width, roomy) {
-                (1, _) => panel.fill::<S, 8, 1, TRANSPOSED>(simd),
-                (2, true) => panel.fill::<S, 8, 2, TRANSPOSED>(simd),
-                (3, true) => panel.fill::<S, 8, 3, TRANSPOSED>(simd),
-                (_, true) => panel.fill::<S, 6, 4, TRANSPOSED>(simd),
-                (2, false) => panel.fill::<S, 6, 2, TRANSPOSED>(simd),
-                (_, false) => panel.fill::<S, 4, 3, TRANSPOSED>(simd),
-            }
-            done += width;
+    let (whole, rest) = (out.cols / lanes::<S, T>(), out.cols % lanes::<S, T>());
+    let is_narrow = narrow::pays::<S, T>(rest, a.rows) && a.cols >= lanes::<S, T>();
+    for first in (0..b.rows.max(1)).step_by(DEPTH) {
+        let mut panel = Panel {
+            out: &mut *out.data,
+            out_stride: out.stride,
+            rows: out.rows,
+            column: 0,
+            onto,
+            a: &a.data[if TRANSPOSED { first * a.stride } else { 0 }..],
+            a_stride: a.stride,
+            a_first: if TRANSPOSED { 0 } else { first },
+            b: b.slice(first..b.rows.min(first + DEPTH)),
+            b_first: 0,
+        };
+        panel.fill_vectors::<S, TRANSPOSED>(simd, whole + usize::from(rest > 0 && !is_narrow));
+        if is_narrow {
+            panel.finish::<S, TRANSPOSED>(simd, rest);
         }
-        if last == b.rows {
-            return;
-        }
-        (first, onto) = (last, Onto::Output);
+        onto = Onto::Output;
     }
 }
 
-impl<T: Real> Panel<'_, T> {
-    // A function of its own for each tile shape gives each all the registers.
-    #[inline(never)]
-    fn fill<S: Simd, const ROWS: usize, const WIDTH: usize, const TRANSPOSED: bool>(
-        &mut self,
-        simd: S,
-    ) {
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                let row = self.tiles::<S, ROWS, WIDTH, TRANSPOSED>(simd, 0);
-                let row = self.tiles::<S, 4, WIDTH, TRANSPOSED>(simd, row);
-                let row = self.tiles::<S, 2, WIDTH, TRANSPOSED>(simd, row);
-                self.tiles::<S, 1, WIDTH, TRANSPOSED>(simd, row);
-            },
-        );
-    }
-
-    /// Fills as many whole tiles as fit from `row` on, and returns the first row left.
+/// `out += a bᵀ` as dot products: for a few rows, that is faster than transposing `b`.
+#[track_caller]
+pub(crate) fn add_dot_products<T: Real>(mut out: ViewMut<T>, a: View<T>, b: View<T>) {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant bounds unroll into registers")]
-    fn tiles<S: Simd, const ROWS: usize, const WIDTH: usize, const TRANSPOSED: bool>(
-        &mut self,
-        simd: S,
-        mut row: usize,
-    ) -> usize {
-        let Self { out_stride, rows, column, onto, a, a_stride, b, .. } = *self;
-        let lanes = lanes::<S, T>();
-        let columns = column..column + WIDTH * lanes;
-        while row + ROWS <= rows {
-            let mut sums = [[splat(simd, T::ZERO); WIDTH]; ROWS];
-            let mut a_rows = [a; ROWS];
-            if !TRANSPOSED {
-                for i in 0..ROWS {
-                    a_rows[i] = &a[(row + i) * a_stride..][..b.rows];
+    fn kernel<S: Simd, T: Real>(simd: S, out: &mut [T], a: &[T], b: View<T>) {
+        let n = lanes::<S, T>();
+        for top in (0..b.rows).step_by(n) {
+            let mut sums = [splat(simd, T::ZERO); MAX_LANES];
+            let rows = b.slice(top..b.rows.min(top + n)).data;
+            for at in (0..b.cols.div_ceil(n)).map(|v| v * n) {
+                let (x, mut rest) = (load(simd, a, at), rows);
+                for i in 0..n {
+                    let Some((row, after)) = rest.split_at_checked(b.stride) else { break };
+                    (sums[i], rest) = (x.mul_add(load(simd, row, at), sums[i]), after);
                 }
             }
-            let (mut a_rest, mut b_rest) = (a, b.data);
-            for k in 0..b.rows {
-                let b_row;
-                (b_row, b_rest) = b_rest.split_at(b.stride);
-                let b_row = &b_row[columns.clone()];
-                let mut a_column = a;
-                if TRANSPOSED {
-                    (a_column, a_rest) = a_rest.split_at(a_stride);
-                    a_column = &a_column[row..row + ROWS];
-                }
-                for i in 0..ROWS {
-                    let factor = splat(simd, if TRANSPOSED { a_column[i] } else { a_rows[i][k] });
-                    for j in 0..WIDTH {
-                        sums[i][j] = factor.mul_add(load(simd, b_row, j * lanes), sums[i][j]);
-                    }
-                }
-            }
-            for i in 0..ROWS {
-                let out = &mut self.out[(row + i) * out_stride..][columns.clone()];
-                let start = match onto {
-                    Onto::Zero => None,
-                    Onto::Row(bias) => Some(&bias[columns.clone()]),
-                    Onto::Output => Some(&*out),
-                };
-                if let Some(start) = start {
-                    for j in 0..WIDTH {
-                        sums[i][j] += load(simd, start, j * lanes);
-                    }
-                }
-                for j in 0..WIDTH {
-                    store::<S, T>(out, j * lanes, sums[i][j]);
-                }
-            }
-            row += ROWS;
+            add_neighbours::<S, T>(&mut sums[..n], n);
+            add::<S, T>(out, top, sums[0]);
         }
-        row
+    }
+    assert_eq!((a.rows, a.cols, b.rows), (out.rows, b.cols, out.cols), "shapes do not fit");
+    for i in 0..a.rows {
+        dispatch!(level(), simd => kernel(simd, out.padded_row(i), a.padded_row(i), b));
     }
 }
 
 /// Adds every row of `rows` to the one row of `out`.
 pub(crate) fn add_rows<T: Real>(out: ViewMut<T>, rows: View<T>) {
+    /// Sums `WIDTH` vectors at a time from column `at` on, and returns the first column left.
     #[inline(always)]
-    fn kernel<S: Simd, T: Real>(simd: S, out: ViewMut<T>, rows: View<T>) {
-        for at in (0..out.cols).step_by(lanes::<S, T>()) {
-            let mut sum = splat(simd, T::ZERO);
-            for i in 0..rows.rows {
-                sum += load(simd, rows.data, i * rows.stride + at);
+    fn strips<S: Simd, T: Real, const WIDTH: usize>(
+        simd: S,
+        out: &mut [T],
+        rows: View<T>,
+        mut at: usize,
+    ) -> usize {
+        let lanes = lanes::<S, T>();
+        while at + (WIDTH - 1) * lanes < rows.cols {
+            let (mut sums, mut rest) = ([splat(simd, T::ZERO); WIDTH], rows.data);
+            while let Some((row, after)) = rest.split_at_checked(rows.stride) {
+                let strip = &row[at..][..WIDTH * lanes];
+                sums.iter_mut().enumerate().for_each(
+                    #[inline(always)]
+                    |(j, sum)| *sum += load(simd, strip, j * lanes),
+                );
+                rest = after;
             }
-            add::<S, T>(out.data, at, sum);
+            for sum in sums {
+                add::<S, T>(out, at, sum);
+                at += lanes;
+            }
+        }
+        at
+    }
+    assert_eq!(out.cols, rows.cols, "shapes do not fit");
+    dispatch!(level(), simd => {
+        let at = strips::<_, T, 4>(simd, out.data, rows, 0);
+        strips::<_, T, 1>(simd, out.data, rows, at);
+    });
+}
+
+/// Copies the one row of `row` to every row of `out`.
+pub(crate) fn repeat_row<T: Real>(mut out: ViewMut<T>, row: View<T>) {
+    #[inline(always)]
+    fn kernel<S: Simd, T: Real>(simd: S, out: &mut ViewMut<T>, row: &[T]) {
+        for at in (0..out.cols).step_by(lanes::<S, T>()) {
+            let part = load(simd, row, at);
+            for i in 0..out.rows {
+                store::<S, T>(out.data, i * out.stride + at, part);
+            }
         }
     }
-    dispatch!(level(), simd => kernel(simd, out, rows));
+    assert_eq!(out.cols, row.cols, "shapes do not fit");
+    dispatch!(level(), simd => kernel(simd, &mut out, row.data));
 }
 
 /// `out = matrixᵀ`.
@@ -197,6 +144,17 @@ pub(crate) fn transpose<T: Real>(out: ViewMut<T>, matrix: View<T>) {
         let n = lanes::<S, T>();
         for left in (0..matrix.cols).step_by(n) {
             for top in (0..matrix.rows).step_by(n) {
+                let (height, width) = (n.min(matrix.rows - top), n.min(matrix.cols - left));
+                if height.min(width) <= n / 4 {
+                    for (i, row) in (top..)
+                        .zip(matrix.data[top * matrix.stride..].chunks(matrix.stride).take(n))
+                    {
+                        for (j, &x) in (left..).zip(&row[left..left + width]) {
+                            out.data[j * out.stride + i] = x;
+                        }
+                    }
+                    continue;
+                }
                 let mut square = [splat(simd, T::ZERO); MAX_LANES];
                 for i in 0..n {
                     if top + i < matrix.rows {

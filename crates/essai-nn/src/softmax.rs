@@ -1,18 +1,11 @@
-use essai_simd::{Real, dispatch, exp, level, prelude::*};
+use essai_simd::{Real, Vector, dispatch, exp, level, prelude::*};
 
-use crate::lanes::{first, lanes, load, splat, store};
+use crate::lanes::first;
 use crate::matrix::ViewMut;
 
 /// Turns each row of scores into probabilities. A score of −∞ gets probability 0.
 pub fn softmax<T: Real>(mut scores: ViewMut<T>) {
-    #[inline(always)]
-    fn kernel<S: Simd, T: Real>(simd: S, scores: &mut ViewMut<T>) {
-        let cols = scores.cols;
-        for i in 0..scores.rows {
-            normalize(simd, scores.padded_row(i), cols, T::ONE);
-        }
-    }
-    dispatch!(level(), simd => kernel(simd, &mut scores));
+    dispatch!(level(), simd => normalize(simd, &mut scores, |_, _, _| {}, |_, _| T::ONE));
 }
 
 /// Writes `−ln softmax(row i)[labels[i]]` to `losses[i]`, and replaces the scores by the gradient
@@ -24,25 +17,17 @@ pub fn softmax_cross_entropy<T: Real>(
     weights: &[T],
     losses: &mut [T],
 ) {
-    #[inline(always)]
-    fn kernel<S: Simd, T: Real>(
-        simd: S,
-        scores: &mut ViewMut<T>,
-        labels: &[usize],
-        weights: &[T],
-        losses: &mut [T],
-    ) {
-        let cols = scores.cols;
-        for (i, loss) in losses.iter_mut().enumerate() {
-            let row = scores.padded_row(i);
-            let right = row[..cols][labels[i]];
-            let (largest, sum) = normalize(simd, row, cols, weights[i]);
-            row[labels[i]] -= weights[i];
-            *loss = largest - right + sum.ln();
-        }
-    }
     assert_eq!([labels.len(), weights.len(), losses.len()], [scores.rows; 3], "one for each row");
-    dispatch!(level(), simd => kernel(simd, &mut scores, labels, weights, losses));
+    let losses = std::cell::Cell::from_mut(losses).as_slice_of_cells();
+    let on_largest = |i: usize, row: &[T], largest: T| losses[i].set(largest - row[labels[i]]);
+    let on_sum = |i: usize, sum: T| {
+        losses[i].update(|loss| loss + sum.ln());
+        weights[i]
+    };
+    dispatch!(level(), simd => normalize(simd, &mut scores, on_largest, on_sum));
+    for (i, (&label, &weight)) in labels.iter().zip(weights).enumerate() {
+        scores.row_mut(i)[label] -= weight;
+    }
 }
 
 /// The position of the largest value; the first one on a tie.
@@ -51,28 +36,62 @@ pub fn argmax<T: Real>(values: &[T]) -> usize {
     (1..values.len()).fold(0, |best, i| if values[i] > values[best] { i } else { best })
 }
 
-/// Replaces a padded row by `total` times its softmax. Returns its largest score `m` and the sum
-/// of `exp(score − m)`.
+/// Replaces each row by a multiple of its softmax. `on_largest` sees the row and its largest score
+/// `m`; `on_sum` sees the sum of `exp(score − m)`, and returns the multiple.
 #[inline(always)]
-fn normalize<S: Simd, T: Real>(simd: S, row: &mut [T], cols: usize, total: T) -> (T, T) {
-    let nothing = T::from_f64(f64::NEG_INFINITY);
-    let lanes = lanes::<S, T>();
-    let vectors = cols.div_ceil(lanes);
-    let mut largest = splat(simd, nothing);
-    for at in (0..vectors).map(|v| v * lanes) {
-        largest = largest.max(first::<S, T>(cols - at, load(simd, row, at), nothing));
+fn normalize<S: Simd, T: Real>(
+    simd: S,
+    scores: &mut ViewMut<T>,
+    on_largest: impl Fn(usize, &[T], T),
+    on_sum: impl Fn(usize, T) -> T,
+) {
+    // A policy has few actions, and a short vector is summed faster.
+    if scores.cols <= T::Short::<S>::LEN {
+        passes::<S, T, T::Short<S>>(simd, scores, 1, on_largest, on_sum);
+    } else {
+        let vectors = scores.cols.div_ceil(Vector::<S, T>::LEN);
+        passes::<S, T, Vector<S, T>>(simd, scores, vectors, on_largest, on_sum);
     }
-    let largest = largest.reduce_max();
-    let mut sum = splat(simd, T::ZERO);
-    for at in (0..vectors).map(|v| v * lanes) {
-        let share = first::<S, T>(cols - at, exp(load(simd, row, at) - largest), T::ZERO);
-        store::<S, T>(row, at, share);
-        sum += share;
+}
+
+/// Three short loops, not one long one: the CPU then works on several rows at once.
+#[inline(always)]
+fn passes<S: Simd, T: Real, V: SimdFloat<S, Element = T>>(
+    simd: S,
+    scores: &mut ViewMut<T>,
+    vectors: usize,
+    on_largest: impl Fn(usize, &[T], T),
+    on_sum: impl Fn(usize, T) -> T,
+) {
+    let (cols, width, nothing) = (scores.cols, vectors * V::LEN, T::from_f64(f64::NEG_INFINITY));
+    for i in 0..scores.rows {
+        let row = &mut scores.padded_row(i)[..width];
+        let mut largest = V::splat(simd, nothing);
+        for (v, part) in row.chunks_exact(V::LEN).enumerate() {
+            largest = largest.max(first(cols - v * V::LEN, V::from_slice(simd, part), nothing));
+        }
+        let largest = largest.reduce_max();
+        on_largest(i, &row[..cols], largest);
+        for (v, part) in row.chunks_exact_mut(V::LEN).enumerate() {
+            first(cols - v * V::LEN, V::from_slice(simd, part) - largest, nothing)
+                .store_slice(part);
+        }
     }
-    let sum = sum.reduce_sum();
-    let scale = total / sum;
-    for at in (0..vectors).map(|v| v * lanes) {
-        store::<S, T>(row, at, load(simd, row, at) * scale);
+    for i in 0..scores.rows {
+        for part in scores.padded_row(i)[..width].chunks_exact_mut(V::LEN) {
+            exp(V::from_slice(simd, part)).store_slice(part);
+        }
     }
-    (largest, sum)
+    for i in 0..scores.rows {
+        let row = &mut scores.padded_row(i)[..width];
+        let mut sum = V::splat(simd, T::ZERO);
+        for part in row.chunks_exact(V::LEN) {
+            sum += V::from_slice(simd, part);
+        }
+        let sum = sum.reduce_sum();
+        let scale = on_sum(i, sum) / sum;
+        for part in row.chunks_exact_mut(V::LEN) {
+            (V::from_slice(simd, part) * scale).store_slice(part);
+        }
+    }
 }

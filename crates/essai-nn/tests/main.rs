@@ -120,16 +120,15 @@ impl Unrolled {
         Self { cell, input, inputs: PARENTS.map(|p| random(p.len(), 2, rng)).to_vec() }
     }
 
-    fn forward(&self, params: &Params<f64>) -> Vec<Step<f64>> {
-        let mut steps = vec![self.cell.step(); 4];
-        steps[0].start(2);
+    fn forward(&self, params: &Params<f64>) -> Tape<f64> {
+        let mut tape = self.cell.tape();
+        tape.start(2);
         for (t, parents) in PARENTS.iter().enumerate() {
-            let [previous, next] = &mut steps[t..t + 2] else { unreachable!() };
-            next.follow(parents.iter().copied());
-            self.input.forward(params, self.inputs[t].view(), next.drive_mut());
-            self.cell.forward(params, previous, next);
+            tape.push(parents.iter().copied());
+            self.input.forward(params, self.inputs[t].view(), tape.drive_mut());
+            self.cell.forward(params, &mut tape);
         }
-        steps
+        tape
     }
 }
 
@@ -158,7 +157,7 @@ fn cells_follow_their_formulas() {
                 };
             }
         }
-        assert_relative_eq!(net.forward(&params)[3].state().row(3), z.as_slice(), epsilon = 1e-13);
+        assert_relative_eq!(net.forward(&params).state().row(3), z.as_slice(), epsilon = 1e-13);
     }
 }
 
@@ -170,21 +169,20 @@ fn cell_gradients_match_finite_differences() {
         let net = Unrolled::new(&mut params, kind, hidden, rng);
         let output = Dense::new(&mut params, "output", hidden, 3, rng);
         check_gradient(&params, |params, gradients| {
-            let mut steps = net.forward(params);
+            let mut tape = net.forward(params);
             let mut total = 0.0;
-            steps[3].clear_gradient();
+            tape.start_backward();
             for t in (0..3).rev() {
-                let [previous, next] = &mut steps[t..t + 2] else { unreachable!() };
-                let rows = next.rows();
+                let rows = PARENTS[t].len();
                 let (mut scores, mut losses) = (Matrix::zeros(rows, 3), vec![0.0; rows]);
-                output.forward(params, next.state(), scores.view_mut());
+                output.forward(params, tape.state(), scores.view_mut());
                 let labels = &[0, 1, 2, 0][..rows];
                 softmax_cross_entropy(scores.view_mut(), labels, &vec![1.0; rows], &mut losses);
                 total += losses.iter().sum::<f64>();
-                output.backward(gradients, next.state(), scores.view());
-                output.backward_input(params, gradients, scores.view(), next.state_gradient_mut());
-                net.cell.backward(params, gradients, previous, next);
-                net.input.backward(gradients, net.inputs[t].view(), next.drive_gradient());
+                output.backward(gradients, tape.state(), scores.view());
+                output.backward_input(params, gradients, scores.view(), tape.state_gradient_mut());
+                net.cell.backward(params, gradients, &mut tape);
+                net.input.backward(gradients, net.inputs[t].view(), tape.drive_gradient());
             }
             total
         });

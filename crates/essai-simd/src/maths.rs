@@ -1,6 +1,6 @@
 //! Elementary functions on vectors of any width, good to a few units in the last place.
 //!
-//! Each has one definition for `f32` and `f64`; only the length of its series differs.
+//! One definition serves every instruction set; `f32` uses shorter series than `f64`.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
@@ -33,6 +33,10 @@ const LN_SERIES: [f64; 11] = {
     }
     series
 };
+
+/// A minimax fit of `tanh(x) / x` on [0, 9] as a ratio of polynomials in `x²`, good to 2.2e-8.
+const TANH_NUMERATOR: [f64; 5] = [1.0, 0.133_839_8, 3.498_996_1e-3, 2.066_126_6e-5, 1.341_982_6e-8];
+const TANH_DENOMINATOR: [f64; 5] = [1.0, 0.467_173, 2.589_020_7e-2, 3.291_038_7e-4, 7.804_731e-7];
 
 /// A vector of the same type as `like`, with `value` in every lane.
 #[inline(always)]
@@ -76,6 +80,11 @@ pub fn exp<S: Simd, V: SimdFloat<S, Element: Real>>(x: V) -> V {
 /// The hyperbolic tangent.
 #[inline(always)]
 pub fn tanh<S: Simd, V: SimdFloat<S, Element: Real>>(x: V) -> V {
+    if size_of::<V::Element>() == 4 {
+        // The networks' hottest function: this has half the latency of going through exp.
+        let x = x.clamp(constant(x, -9.0), constant(x, 9.0));
+        return x * series(x * x, &TANH_NUMERATOR, 5) / series(x * x, &TANH_DENOMINATOR, 5);
+    }
     let (scale, q) = exp_parts((x + x).clamp(constant(x, -40.0), constant(x, 40.0)));
     let minus_one = scale.mul_add(q, scale - constant(x, 1.0));
     minus_one / (minus_one + constant(x, 2.0))

@@ -1,10 +1,13 @@
-use fearless_simd::SimdFloatElement;
+use fearless_simd::{Simd, SimdFloat, SimdFloatElement, f32x4, f64x2};
 
 /// The CPU's widest vector of `T`.
 pub type Vector<S, T> = <T as SimdFloatElement>::Native<S>;
 
 /// `f32` or `f64`.
 pub trait Real: SimdFloatElement + Send + Sync + 'static {
+    /// The 128-bit vector.
+    type Short<S: Simd>: SimdFloat<S, Element = Self>;
+
     /// Zero.
     const ZERO: Self;
     /// One.
@@ -23,8 +26,10 @@ pub trait Real: SimdFloatElement + Send + Sync + 'static {
 }
 
 macro_rules! real {
-    ($float:ty) => {
+    ($float:ty, $short:ident) => {
         impl Real for $float {
+            type Short<S: Simd> = $short<S>;
+
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
             const FRACTION_BITS: u32 = <$float>::MANTISSA_DIGITS - 1;
@@ -48,5 +53,5 @@ macro_rules! real {
     };
 }
 
-real!(f32);
-real!(f64);
+real!(f32, f32x4);
+real!(f64, f64x2);

@@ -110,7 +110,7 @@ impl Maze {
     }
 
     /// Images and laser ranges at every heading of every point; empty for a sensor not carried.
-    fn views(&self, points: &[Point], sensors: Sensors, rays: usize) -> (Vec<u8>, Vec<f32>) {
+    fn views(&self, points: &[Point], sensors: Sensors, rays: usize) -> (Vec<u16>, Vec<f32>) {
         let directions: Vec<[f64; 2]> = (0..HEADINGS * rays)
             .map(|k| {
                 let offset = FIELD_OF_VIEW * (0.5 - ((k % rays) as f64 + 0.5) / rays as f64);
@@ -120,31 +120,35 @@ impl Maze {
             .collect();
         let [width, height] = self.size();
         let diagonal = (width as f64).hypot(height as f64);
-        let total = points.len() * directions.len();
-        let mut images = vec![[0; 3]; if sensors == Sensors::Laser { 0 } else { total }];
-        let mut ranges = vec![0.0; if sensors == Sensors::Camera { 0 } else { total }];
+        let words = if sensors == Sensors::Laser { 0 } else { (3 * rays).div_ceil(16) };
+        let reals = if sensors == Sensors::Camera { 0 } else { rays };
+        let mut images = vec![0; points.len() * HEADINGS * words];
+        let mut ranges = vec![0.0; points.len() * HEADINGS * reals];
 
-        let size = SPOTS_PER_TASK * directions.len();
-        let (mut image_parts, mut range_parts) = (images.chunks_mut(size), ranges.chunks_mut(size));
+        let mut image_parts = images.chunks_mut(SPOTS_PER_TASK * HEADINGS * words.max(1));
+        let mut range_parts = ranges.chunks_mut(SPOTS_PER_TASK * HEADINGS * reals.max(1));
         let tasks: Vec<_> = (points.chunks(SPOTS_PER_TASK))
             .map(|points| (points, image_parts.next(), range_parts.next()))
             .collect();
         tasks.into_par_iter().for_each(|(points, mut images, mut ranges)| {
             // Parallel rays cross pixel edges in much the same order, which the CPU can predict.
-            for (ray, &direction) in directions.iter().enumerate() {
+            for (k, &direction) in directions.iter().enumerate() {
+                let (heading, ray) = (k / rays, k % rays);
                 for (spot, point) in points.iter().enumerate() {
                     let Some(hit) = self.cast(point.at, direction) else { continue };
-                    let at = spot * directions.len() + ray;
+                    let view = spot * HEADINGS + heading;
                     if let Some(images) = &mut images {
-                        images[at] = hit.colour;
+                        for (bit, value) in (3 * ray..).zip(hit.colour) {
+                            images[view * words + bit / 16] |= u16::from(value) << (bit % 16);
+                        }
                     }
                     if let Some(ranges) = &mut ranges {
-                        ranges[at] = (hit.distance / diagonal) as f32;
+                        ranges[view * rays + ray] = (hit.distance / diagonal) as f32;
                     }
                 }
             }
         });
-        (images.into_flattened(), ranges)
+        (images, ranges)
     }
 }
 

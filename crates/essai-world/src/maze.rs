@@ -107,6 +107,7 @@ impl Maze {
     }
 
     /// Whether the point, with y counted down from the top, is inside the maze and in no wall.
+    #[inline]
     pub fn is_free(&self, [x, y]: [f64; 2]) -> bool {
         let inside =
             (0.0..self.width as f64).contains(&x) && (0.0..self.height as f64).contains(&y);
@@ -115,6 +116,7 @@ impl Maze {
 
     /// Follows a ray from a free point, along a unit vector, pixel by pixel to the first wall.
     /// `None` if the point is not free.
+    #[inline]
     pub fn cast(&self, origin: [f64; 2], direction: [f64; 2]) -> Option<Hit> {
         if !self.is_free(origin) {
             return None;

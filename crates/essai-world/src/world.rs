@@ -1,3 +1,5 @@
+use essai_simd::{dispatch, level};
+
 use crate::action::Repertoire;
 use crate::scaling::Scaling;
 
@@ -22,8 +24,8 @@ pub struct Spot {
 /// Everything that one action can read: by spot, then by heading, then along its width.
 #[derive(Clone, Debug)]
 pub enum Readings {
-    /// Values that are 0 or 1.
-    Bits(Vec<u8>),
+    /// Values that are 0 or 1, from the lowest bit up. Each reading starts a new word.
+    Bits(Vec<u16>),
     /// Finite numbers. A turn has none.
     Reals(Vec<f32>),
 }
@@ -78,10 +80,12 @@ impl World {
             return Err(WorldError::Label(spot));
         }
         for (index, action) in repertoire.actions.iter().enumerate() {
-            let length = action.width.checked_mul(spots.len() * repertoire.headings as usize);
+            let views = spots.len() * repertoire.headings as usize;
+            let length = |per_view: usize| per_view.checked_mul(views);
             match readings.get(index) {
-                Some(Readings::Bits(bits)) if Some(bits.len()) == length => {}
-                Some(Readings::Reals(reals)) if Some(reals.len()) == length => {
+                Some(Readings::Bits(bits))
+                    if Some(bits.len()) == length(action.width.div_ceil(16)) => {}
+                Some(Readings::Reals(reals)) if Some(reals.len()) == length(action.width) => {
                     if !reals.iter().all(|x| x.is_finite()) {
                         return Err(WorldError::NotFinite(index));
                     }
@@ -127,14 +131,33 @@ impl World {
     }
 
     /// Writes what `action` reads at `pose` to `out`, which has the action's width.
-    #[inline]
     pub fn read(&self, pose: Pose, action: usize, scaling: Scaling, out: &mut [f32]) {
-        let width = self.repertoire.actions[action].width;
-        let view = pose.spot as usize * self.repertoire.headings as usize + pose.heading as usize;
-        match &self.readings[action] {
-            Readings::Bits(bits) => scaling.apply(&bits[view * width..][..width], out),
-            Readings::Reals(reals) => scaling.apply(&reals[view * width..][..width], out),
-        }
+        self.read_all(action, scaling, [(pose, out)]);
+    }
+
+    /// [`Self::read`] for many poses, which is faster than one by one.
+    pub fn read_all<'a>(
+        &self,
+        action: usize,
+        scaling: Scaling,
+        rows: impl IntoIterator<Item = (Pose, &'a mut [f32])>,
+    ) {
+        let (width, headings) =
+            (self.repertoire.actions[action].width, self.repertoire.headings as usize);
+        let view = |pose: Pose| pose.spot as usize * headings + pose.heading as usize;
+        dispatch!(level(), simd => match &self.readings[action] {
+            Readings::Bits(bits) => {
+                let words = width.div_ceil(16);
+                for (pose, out) in rows {
+                    scaling.apply_to_bits(simd, &bits[view(pose) * words..][..words], &mut out[..width]);
+                }
+            }
+            Readings::Reals(reals) => {
+                for (pose, out) in rows {
+                    scaling.apply(&reals[view(pose) * width..][..width], out);
+                }
+            }
+        });
     }
 }
 

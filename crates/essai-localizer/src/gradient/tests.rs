@@ -1,13 +1,14 @@
 //! The gradient against finite differences of the loss, in `f64`, on four poses at budget 3.
 
-use essai_nn::{Block, Gradients};
+use essai_nn::{Block, Gradients, ViewMut};
 use essai_world::{Action, Repertoire, Scaling};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use super::*;
 use crate::blueprint::{Blueprint, Choices};
-use crate::forest::{Branching, Node, Unused, draw, lineage};
+use crate::forest::{Branching, Node, draw, lineage};
+use crate::network::Body;
 use crate::settings::Model;
 
 const POSES: usize = 4;
@@ -42,9 +43,15 @@ fn network(model: Model, choices: Choices, budget: usize) -> Network<f64> {
     network
 }
 
-fn read(pose: usize, node: &Node<f64>, out: &mut [f64]) {
-    for (k, x) in out.iter_mut().enumerate() {
-        *x = ((1 + pose * 48 + node.heading as usize * 6 + k).pow(2) as f64).sin();
+/// Arbitrary readings that depend on the heading and the pose. The first root is pose `first`.
+fn read(first: usize) -> impl Fn(&[Node<f64>], ViewMut<f64>) {
+    move |nodes, mut out| {
+        for (row, node) in nodes.iter().enumerate() {
+            let view = (first + node.root as usize) % POSES * 8 + node.heading as usize;
+            for (k, x) in out.row_mut(row).iter_mut().enumerate() {
+                *x = ((1 + view * 6 + k).pow(2) as f64).sin();
+            }
+        }
     }
 }
 
@@ -52,15 +59,11 @@ fn label(pose: usize) -> usize {
     5 * pose
 }
 
-/// Δ of each node at `depth`, by the formula. The first root is pose `first`.
-fn losses(
-    forest: &mut Forest<f64>,
-    network: &Network<f64>,
-    depth: usize,
-    first: usize,
-) -> Vec<f64> {
-    let roots: Vec<usize> = forest.layers[depth].nodes.iter().map(|n| n.root as usize).collect();
-    let scores = forest.classify(network, depth);
+/// Δ of each node of the last layer, by the formula. The first root is pose `first`.
+fn losses(forest: &mut Forest<f64>, network: &Network<f64>, first: usize) -> Vec<f64> {
+    let roots: Vec<usize> =
+        forest.layers[forest.depth].nodes.iter().map(|n| n.root as usize).collect();
+    let scores = forest.classify(network);
     let loss = |(row, root): (usize, usize)| {
         let scores = scores.row(row);
         scores.iter().map(|s| s.exp()).sum::<f64>().ln() - scores[label(first + root)]
@@ -91,8 +94,8 @@ fn follow(network: &Network<f64>, pose: usize, sequence: usize) -> (Forest<f64>,
         (probability, digits) = (probability * policy[action], digits / 3);
         action
     });
-    forest.grow(network, 1, 1, &mut script, |node, out| read(pose, node, out));
-    let loss = losses(&mut forest, network, 3, pose)[0];
+    forest.grow(network, 1, 1, &mut script, read(pose));
+    let loss = losses(&mut forest, network, pose)[0];
     (forest, probability, loss)
 }
 
@@ -162,8 +165,7 @@ fn sampled_mean(network: &Network<f64>, objective: &Objective, draws: u32) -> (B
     let (mut gradients, mut backward) = (Gradients::new(&network.params), Backward::default());
     let mut branching = Branching::Draws(|policy: &[f64]| draw(policy, rng.random()));
     for _ in 0..1000 / draws {
-        let read = |node: &Node<f64>, out: &mut [f64]| read(node.root as usize % POSES, node, out);
-        forest.grow(network, 100 * POSES, draws, &mut branching, read);
+        forest.grow(network, 100 * POSES, draws, &mut branching, read(0));
         backward.run(
             &mut forest,
             network,
@@ -210,21 +212,29 @@ fn a_baseline_keeps_the_average_and_cuts_the_variance() {
     }
 }
 
-fn whole_tree(network: &Network<f64>) -> Forest<f64> {
+fn tree_to(network: &Network<f64>, depth: usize) -> Forest<f64> {
     let mut forest = Forest::new(network);
-    let read = |node: &Node<f64>, out: &mut [f64]| read(node.root as usize, node, out);
-    forest.grow(network, POSES, 1, &mut Branching::<Unused<f64>>::All, read);
+    forest.start(POSES, 1);
+    for _ in 0..depth {
+        forest.choose(network, &mut Branching::<fn(&[f64]) -> usize>::All);
+        forest.sense(network, read(0));
+    }
     forest
+}
+
+fn whole_tree(network: &Network<f64>) -> Forest<f64> {
+    tree_to(network, network.blueprint.budget)
 }
 
 /// The default recipe's loss, with the barred constants taken from `frozen`.
 fn default_loss(network: &Network<f64>, frozen: &Network<f64>) -> f64 {
-    let (mut now, mut then, budget) =
-        (whole_tree(network), whole_tree(frozen), network.blueprint.budget);
+    let (now, then, budget) = (whole_tree(network), whole_tree(frozen), network.blueprint.budget);
     let mut total = 0.0;
     for depth in 0..=budget {
-        let (live, barred) =
-            (losses(&mut now, network, depth, 0), losses(&mut then, frozen, depth, 0));
+        let (live, barred) = (
+            losses(&mut tree_to(network, depth), network, 0),
+            losses(&mut tree_to(frozen, depth), frozen, 0),
+        );
         let (layer, count) = (&now.layers[depth], live.len() / POSES);
         for (row, node) in layer.nodes.iter().enumerate() {
             let weight = 0.5 * then.layers[depth].nodes[row].weight + 0.5 / count as f64;
@@ -260,7 +270,7 @@ fn the_concatenation_baseline_descends_its_cross_entropy() {
     let network = network(Model::Concatenation, Choices::Forced(vec![0, 1, 0]), 3);
     let found = backward(&mut whole_tree(&network), &network, &THESIS, 0);
     assert_is_gradient(&found, &network, |moved| {
-        losses(&mut whole_tree(moved), moved, 3, 0).iter().sum()
+        losses(&mut whole_tree(moved), moved, 0).iter().sum()
     });
 }
 
@@ -269,7 +279,7 @@ fn masked_draws_waste_no_action() {
     let (network, mut rng) = (network(Model::Gru, Choices::Unwasted, 7), Pcg64::seed_from_u64(2));
     let mut forest = Forest::new(&network);
     let mut branching = Branching::Draws(|policy: &[f64]| draw(policy, rng.random()));
-    forest.grow(&network, 50, 8, &mut branching, |node, out| read(0, node, out));
+    forest.grow(&network, 50, 8, &mut branching, read(0));
     let leaves = &forest.layers[7].nodes;
     assert!((leaves.iter().map(|leaf| leaf.weight).sum::<f64>() - 50.0).abs() < 1e-12);
     for leaf in leaves {
