@@ -111,6 +111,15 @@ impl World {
         &self.spots
     }
 
+    /// Roughly the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        let size = |readings: &Readings| match readings {
+            Readings::Bits(bits) => size_of_val(&bits[..]),
+            Readings::Reals(reals) => size_of_val(&reals[..]),
+        };
+        size_of_val(&self.spots[..]) + self.readings.iter().map(size).sum::<usize>()
+    }
+
     /// Whether `pose` has a spot and a heading of this world. The methods that take a pose panic
     /// on any other.
     pub fn contains(&self, pose: Pose) -> bool {

@@ -2,9 +2,11 @@
 //!
 //! To offer kinds of your own beside them, add to [`registry`] and pass it to [`essai_cli::main`].
 
+mod localize;
+
 use essai_sweep::Registry;
 
 /// Every built-in kind.
 pub fn registry() -> Registry {
-    Registry::new()
+    Registry::new().with::<localize::Localize>()
 }
