@@ -3,10 +3,12 @@
 //! To offer kinds of your own beside them, add to [`registry`] and pass it to [`essai_cli::main`].
 
 mod localize;
+mod models;
+mod solve;
 
 use essai_sweep::Registry;
 
 /// Every built-in kind.
 pub fn registry() -> Registry {
-    Registry::new().with::<localize::Localize>()
+    Registry::new().with::<localize::Localize>().with::<solve::Solve>()
 }

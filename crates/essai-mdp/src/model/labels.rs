@@ -32,9 +32,12 @@ impl Labels {
         }
     }
 
-    /// Whether the names are consecutive whole numbers.
-    pub fn are_numbers(&self) -> bool {
-        matches!(self.0, Spelling::Numbers { .. })
+    /// The first name, if the names are consecutive whole numbers.
+    pub fn first_number(&self) -> Option<i64> {
+        match self.0 {
+            Spelling::Numbers { first, .. } => Some(first),
+            Spelling::Names { .. } => None,
+        }
     }
 
     /// The name at `index`, which must be below [`count`](Self::count).

@@ -112,6 +112,11 @@ impl Model {
         self.dynamics.rows.next.len()
     }
 
+    /// The memory that its arrays take, names aside.
+    pub fn bytes(&self) -> usize {
+        self.dynamics.bytes() + 4 * self.action.len()
+    }
+
     /// Whether the model has rewards or costs.
     pub fn sense(&self) -> Sense {
         self.sense
@@ -220,18 +225,6 @@ impl Model {
         names: impl IntoIterator<Item = S>,
     ) -> Result<Self, ModelError> {
         Ok(Self { actions: renamed(&self.actions, "action", names)?, ..self })
-    }
-
-    /// Lays the states out row by row, `width` to a row.
-    pub fn with_grid_width(self, width: usize) -> Result<Self, ModelError> {
-        let states = self.states.count();
-        if !states.is_multiple_of(width) {
-            return Err(ModelError::Invalid(format!(
-                "{states} states do not fill rows of {width}"
-            )));
-        }
-        let grid = Grid { width, height: states / width, cells: (0..states as u32).collect() };
-        Ok(Self { grid: Some(grid), ..self })
     }
 }
 

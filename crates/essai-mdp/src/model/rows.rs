@@ -45,6 +45,23 @@ impl Rows {
         self.end.get(row).copied().unwrap_or(0.0)
     }
 
+    /// Loads both ends of each of these scattered rows, and tells how many entries they have.
+    ///
+    /// The loads overlap in this tight loop, so the rows then come from the cache.
+    #[inline]
+    pub fn touch(&self, rows: &[u32]) -> usize {
+        let (mut entries, mut read) = (0, 0);
+        for row in rows.iter().map(|&row| self.row(row as usize)) {
+            if let Some(last) = row.next.len().checked_sub(1) {
+                read ^= u64::from(row.next[0] ^ row.next[last]);
+                read ^= row.probability[0].to_bits() ^ row.probability[last].to_bits();
+                entries += last + 1;
+            }
+        }
+        std::hint::black_box(read);
+        entries
+    }
+
     /// Adds an entry to the row being written.
     #[inline]
     pub fn push(&mut self, next: u32, probability: f64) {

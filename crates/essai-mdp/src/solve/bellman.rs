@@ -3,7 +3,9 @@
 use rayon::prelude::*;
 
 use super::SolveError;
+use super::evaluation::Packed;
 use super::monitor::{Monitor, sweep_work, work};
+use super::screen::Screen;
 use super::shared::SharedRows;
 use super::vector::{Spread, chunk_of_states};
 use crate::model::Dynamics;
@@ -23,6 +25,7 @@ pub(super) struct Backup {
     pub noise: f64,
     /// States whose greedy action is not what it was.
     pub changed: usize,
+    pub work: u64,
 }
 
 /// The rounding error of `r + γ Σ p V − V`, given the sizes of `V` and of the result.
@@ -35,18 +38,18 @@ pub(super) fn noise(model: &Dynamics, size: f64, residual: f64) -> f64 {
     ROUNDOFF * ((Row::roundings(model.longest_row) + 9) as f64 * size + 3.0 * residual)
 }
 
-/// Applies `T` to a model, summing identical rows only once.
-pub(super) struct Bellman {
-    shared: Option<SharedRows>,
+/// Applies `T` to a model, in the way that its rows favour.
+pub(super) enum Bellman {
+    Plain,
+    Shared(SharedRows),
+    Screened(Screen),
 }
 
 impl Bellman {
     pub fn new(model: &Dynamics) -> Self {
-        Self { shared: SharedRows::find(&model.rows, model.states()) }
-    }
-
-    pub fn shares_rows(&self) -> bool {
-        self.shared.is_some()
+        (SharedRows::find(&model.rows, model.states()).map(Self::Shared))
+            .or_else(|| Screen::new(model).map(Self::Screened))
+            .unwrap_or(Self::Plain)
     }
 
     /// Writes `TV` to `image`, and each state's best pair to `policy`.
@@ -56,18 +59,30 @@ impl Bellman {
         discount: f64,
         values: &[f64],
         (image, policy): (&mut [f64], &mut [u32]),
+        packed: &Packed,
         monitor: &mut Monitor,
     ) -> Result<Backup, SolveError> {
-        let (rows, out) = (&model.rows, (image, policy));
-        let (mut backup, spent) = if values.iter().all(|&value| value == 0.0) {
-            (maximise(model, values, out, |_| 0.0), rows.len() as u64)
-        } else if let Some(shared) = &mut self.shared {
-            let spent = work(rows.len(), shared.sum(rows, values));
-            (maximise(model, values, out, |pair| discount * shared.expectation(pair)), spent)
-        } else {
-            let future = |pair| discount * rows.row(pair).expect(values, 0);
-            (maximise(model, values, out, future), sweep_work(model))
+        let rows = &model.rows;
+        let (mut backup, spent) = match self {
+            _ if values.iter().all(|&value| value == 0.0) => {
+                (maximise(model, values, (image, policy), |_| 0.0), rows.len() as u64)
+            }
+            Self::Plain => {
+                let future = |pair| discount * rows.row(pair).expect(values, 0);
+                (maximise(model, values, (image, policy), future), sweep_work(model))
+            }
+            Self::Shared(shared) => {
+                let spent = work(rows.len(), shared.sum(rows, values));
+                let future = |pair| discount * shared.expectation(pair);
+                (maximise(model, values, (image, policy), future), spent)
+            }
+            Self::Screened(screen) => {
+                let spent = work(rows.len(), screen.sum(model, discount, values, policy, packed));
+                let future = |pair| discount * screen.expectation(pair);
+                (maximise(model, values, (image, policy), future), spent)
+            }
         };
+        backup.work = spent;
         backup.noise = noise(model, backup.size, backup.residual.size());
         if !(backup.noise + backup.residual.sum).is_finite() {
             return Err(SolveError::Overflow);
@@ -78,8 +93,14 @@ impl Bellman {
 }
 
 impl Backup {
-    const EMPTY: Self =
-        Self { residual: Spread::EMPTY, image: Spread::EMPTY, size: 0.0, noise: 0.0, changed: 0 };
+    const EMPTY: Self = Self {
+        residual: Spread::EMPTY,
+        image: Spread::EMPTY,
+        size: 0.0,
+        noise: 0.0,
+        changed: 0,
+        work: 0,
+    };
 
     fn merge(self, other: Self) -> Self {
         Self {
@@ -87,7 +108,7 @@ impl Backup {
             image: self.image.merge(other.image),
             size: self.size.max(other.size),
             changed: self.changed + other.changed,
-            noise: 0.0,
+            ..self
         }
     }
 }

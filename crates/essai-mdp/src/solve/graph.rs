@@ -14,7 +14,7 @@ pub(super) struct Inflow {
 
 impl Inflow {
     /// `edges` is called twice, and each time passes every (source, target state) to its argument.
-    fn new(states: usize, edges: impl Fn(&mut dyn FnMut(u32, u32))) -> Self {
+    pub fn new(states: usize, edges: impl Fn(&mut dyn FnMut(u32, u32))) -> Self {
         let mut start = vec![0; states + 2];
         edges(&mut |_, target| start[target as usize + 2] += 1);
         (2..start.len()).for_each(|at| start[at] += start[at - 1]);

@@ -1,6 +1,7 @@
 //! The finite horizon, by backward induction. Its only error is rounding.
 
 use super::bellman::Bellman;
+use super::evaluation::Packed;
 use super::monitor::Monitor;
 use super::{Answer, MAX_STAGE_VALUES, Settings, SolveError};
 use crate::model::Dynamics;
@@ -22,7 +23,14 @@ pub(super) fn solve(
     let (mut error, mut error_bound, mut size) = (0.0, 0.0_f64, 0.0_f64);
     for to_go in 1..=steps {
         std::mem::swap(&mut values, &mut ahead);
-        let backup = bellman.apply(model, discount, &ahead, (&mut values, &mut policy), monitor)?;
+        let backup = bellman.apply(
+            model,
+            discount,
+            &ahead,
+            (&mut values, &mut policy),
+            &Packed::default(),
+            monitor,
+        )?;
         error = discount * error + backup.noise;
         (error_bound, size) = (error_bound.max(error), size.max(backup.image.size()));
         monitor.record(backup.residual.width(), error_bound);

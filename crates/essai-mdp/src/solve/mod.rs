@@ -13,6 +13,7 @@ mod in_place;
 mod monitor;
 mod regroup;
 mod schedule;
+mod screen;
 mod search;
 mod settings;
 mod shared;

@@ -13,7 +13,7 @@ use super::gauss_seidel::GaussSeidel;
 use super::graph::{Inflow, Ranking};
 use super::monitor::{Monitor, sweep_work};
 use super::schedule::Schedule;
-use super::vector::{Spread, update};
+use super::vector::{Spread, sum, update};
 use super::{Method, SolveError};
 use crate::model::Dynamics;
 
@@ -69,7 +69,14 @@ impl<'a> Search<'a> {
 
     pub fn backup(&mut self, monitor: &mut Monitor) -> Result<Backup, SolveError> {
         let out = (&mut self.image[..], &mut self.policy[..]);
-        self.bellman.apply(&self.model, self.discount, &self.values, out, monitor)
+        self.bellman.apply(
+            &self.model,
+            self.discount,
+            &self.values,
+            out,
+            &self.evaluator.packed,
+            monitor,
+        )
     }
 
     /// Moves the values on from the latest backup, aiming at a residual no wider than `target`.
@@ -144,7 +151,7 @@ impl<'a> Search<'a> {
             if self.method == Method::Auto {
                 // There is no point in evaluating closely a policy that is about to change.
                 let changed = backup.changed as f64 / states;
-                goal.rough = spread.width() * changed.powi(2).min(0.05);
+                goal.rough = spread.width() * (changed / 2.0).min(0.15);
                 goal.budget = (40 * chain.work).max(monitor.work / 4);
             }
             self.evaluator.solve(&chain, (b, spread), can_end, goal, monitor)?
@@ -152,12 +159,12 @@ impl<'a> Search<'a> {
         // Adding `shift` to an inexact solution keeps V ≤ TV.
         let low = if can_end { low.min(0.0) } else { low };
         let shift = if low == 0.0 { 0.0 } else { low / (1.0 - self.discount) };
-        let gain = x.iter().sum::<f64>() + states * shift;
+        let gain = sum(&x) + states * shift;
         let sure = gain >= spread.sum || self.method == Method::ModifiedPolicyIteration;
         if fine && !sure {
             self.strictness /= 2.0;
         }
-        self.schedule.note_evaluation(gain, monitor.work - before + self.bellman_work());
+        self.schedule.note_evaluation(gain, monitor.work - before + backup.work);
         Ok(if sure || fine {
             update(&mut self.values, |state, value| value + x[state])
         } else {
@@ -165,17 +172,14 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn bellman_work(&self) -> u64 {
-        let shared = self.bellman.shares_rows();
-        if shared { 3 * self.model.rows.len() as u64 } else { sweep_work(&self.model) }
-    }
-
     /// Whether a second copy of the model would help, and leave the memory within 2.5 times it.
     /// An undiscounted model comes well numbered.
     fn can_renumber(&self) -> bool {
         let bytes = self.model.bytes();
         let fits = bytes < 16 << 20 || bytes >= 160 * self.values.len();
-        fits && self.order.is_empty() && self.discount < 1.0 && !self.bellman.shares_rows()
+        fits && self.order.is_empty()
+            && self.discount < 1.0
+            && !matches!(self.bellman, Bellman::Shared(_))
     }
 
     /// Numbers the states by their distance, along likely transitions, to the best of them. Values
@@ -195,6 +199,7 @@ impl<'a> Search<'a> {
         self.model = Cow::Owned(model.renumbered(&ranking));
         self.values = ranking.order.iter().map(|&state| self.values[state as usize]).collect();
         self.order = ranking.order;
+        self.bellman = Bellman::new(&self.model);
         self.evaluator.forget_rows();
     }
 

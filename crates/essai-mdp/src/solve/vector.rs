@@ -53,6 +53,13 @@ impl Spread {
     }
 }
 
+/// The sum, in eight lanes.
+pub(super) fn sum(values: &[f64]) -> f64 {
+    let (chunks, rest) = values.as_chunks::<8>();
+    let add = |lanes: [f64; 8], chunk: &[f64; 8]| std::array::from_fn(|i| lanes[i] + chunk[i]);
+    chunks.iter().fold([0.0; 8], add).iter().chain(rest).sum()
+}
+
 /// Runs `job(first index, chunk)` on each chunk, and gives the results in order.
 pub(super) fn map_chunks<T: Send, R: Send>(
     items: &mut [T],

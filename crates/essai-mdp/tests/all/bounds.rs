@@ -43,7 +43,7 @@ proptest! {
         tolerance in tolerances(),
     ) {
         let reward = |u: f64| level + if ties { (3.0 * u).floor() } else { 4.0 * u - 2.0 };
-        let model = random_model(seed, 24, ending, reward);
+        let model = random_model(seed, (24, 6), ending, reward);
         let optimum = discounted_optimum(&model, discount);
         for method in METHODS {
             let settings = Settings::discounted(discount).method(method);
@@ -56,7 +56,7 @@ proptest! {
 
     #[test]
     fn relative_tolerance(seed: u64, ending: bool, scale in select(vec![1e-20, 1.0, 1e20])) {
-        let model = random_model(seed, 12, ending, |u| scale * (u + 0.1));
+        let model = random_model(seed, (12, 3), ending, |u| scale * (u + 0.1));
         let optimum = discounted_optimum(&model, 0.95);
         let settings = Settings::discounted(0.95).tolerance(Tolerance::Relative(1e-8));
         let solution = solve(&model, &settings).unwrap();
@@ -68,7 +68,7 @@ proptest! {
     fn total(seed: u64, paying in select(vec![0.0, 0.15, 0.4]), tolerance in tolerances()) {
         // Many rewards are zero, so that there are loops that cost nothing.
         let reward = |u: f64| if u < paying { 5.0 * u } else if u < 0.7 { 0.0 } else { -u };
-        let model = random_model(seed, 5, true, reward);
+        let model = random_model(seed, (5, 3), true, reward);
         let optimum = best_of_all(&model, |policy| long_run(&model, policy).0);
         for method in METHODS {
             let settings = Settings::new(Criterion::Total).method(method);
@@ -87,7 +87,7 @@ proptest! {
 
     #[test]
     fn average(seed: u64, ending in proptest::bool::weighted(0.3), tolerance in tolerances()) {
-        let model = random_model(seed, 5, ending, |u| 20.0 * u - 8.0);
+        let model = random_model(seed, (5, 3), ending, |u| 20.0 * u - 8.0);
         let optimum = best_of_all(&model, |policy| long_run(&model, policy).1);
         for method in METHODS.into_iter().filter(|&method| method != Method::GaussSeidel) {
             let settings = Settings::new(Criterion::Average).method(method);
@@ -99,7 +99,7 @@ proptest! {
 
     #[test]
     fn horizon(seed: u64, ending: bool, steps in 1..12_usize, discount in select(vec![0.7, 1.0])) {
-        let model = random_model(seed, 8, ending, |u| u - 0.5);
+        let model = random_model(seed, (30, 8), ending, |u| u - 0.5);
         let solution = solve(&model, &Settings::new(Criterion::Horizon { steps, discount })).unwrap();
         prop_assert!(distance(&solution.values, &backward_induction(&model, steps, discount)) < 1e-13);
         prop_assert_eq!(solution.later_stages.len(), steps - 1);
@@ -110,7 +110,7 @@ proptest! {
 
     #[test]
     fn policy_evaluation(seed: u64, ending: bool) {
-        let model = random_model(seed, 12, ending, |u| u).with_costs();
+        let model = random_model(seed, (12, 3), ending, |u| u).with_costs();
         let last = |state| model.choices(state).last().unwrap().action;
         let actions: Vec<usize> = (0..model.states().count()).map(last).collect();
         let chain = model.under(&Policy::deterministic(&actions)).unwrap();

@@ -100,6 +100,26 @@ fn shortest_paths_through_a_maze() {
 }
 
 #[test]
+fn two_busy_queues_need_a_direct_solve() {
+    let side = 90;
+    let model = Model::from_fn(side * side, 2, |state, served, outcomes| {
+        let queues = [(state % side, 1), (state / side, side)];
+        for (length, stride) in queues {
+            outcomes.to(state + stride * usize::from(length + 1 < side), 0.245);
+        }
+        let (length, stride) = queues[served];
+        outcomes.to(state - stride * usize::from(length > 0), 0.51);
+        outcomes.reward(-0.01 * (queues[0].0 + 2 * queues[1].0) as f64);
+    })
+    .unwrap();
+    let solution = solve(&model, &Settings::new(Criterion::Average).max_sweeps(5000)).unwrap();
+    let gap = residual(&model, 1.0, &solution.bias.unwrap(), &solution.policy) + solution.values[0];
+    assert!(gap.abs() < 4e-6);
+    // The cμ rule: serve the dearer queue first.
+    assert_eq!(solution.policy[5 * side + 5], 1);
+}
+
+#[test]
 fn a_long_fair_game_with_the_option_to_wait() {
     let goal = 20_000;
     let model = Model::from_fn(goal + 1, 2, |purse, stake, outcomes| {

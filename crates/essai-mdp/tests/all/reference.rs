@@ -9,12 +9,12 @@ use rand_pcg::Pcg64;
 /// rewards are `reward(u)` for a uniform `u`.
 pub fn random_model(
     seed: u64,
-    most_states: usize,
+    (most_states, most_actions): (usize, usize),
     ending: bool,
     reward: impl Fn(f64) -> f64,
 ) -> Model {
     let mut rng = Pcg64::seed_from_u64(seed);
-    let (states, actions) = (rng.random_range(1..=most_states), rng.random_range(1..=3));
+    let (states, actions) = (rng.random_range(1..=most_states), rng.random_range(1..=most_actions));
     let branching = [1, 2, 3, 2 * states][rng.random_range(0..4)];
     Model::from_fn(states, actions, |state, action, outcomes| {
         if action != state % actions && rng.random_bool(0.2) {

@@ -46,7 +46,8 @@ impl Set {
     /// A member by name, or else by its number from 0.
     #[inline]
     fn find(&self, word: &str) -> Result<u32, ModelError> {
-        let named = if self.labels.are_numbers() { None } else { self.labels.find(word) };
+        let named =
+            if self.labels.first_number().is_some() { None } else { self.labels.find(word) };
         (named.map(|index| index as u32))
             .or_else(|| word.parse().ok().filter(|&index| index < self.count))
             .ok_or_else(|| ModelError::Unknown { kind: self.kind, name: format!("{word:.40}") })
@@ -144,7 +145,7 @@ fn read_start(
         }
         // Several numbers are probabilities: a list of states by number needs `start include`.
         ([_, ..], Some(numbers))
-            if numbers.len() > 1 && states.labels.are_numbers() || !all_states() =>
+            if numbers.len() > 1 && states.labels.first_number().is_some() || !all_states() =>
         {
             return Err(invalid(format!("{} number(s) for {count} states", numbers.len())));
         }

@@ -4,6 +4,9 @@ use crate::model::rows::{Row, Rows};
 use crate::solve::monitor::work;
 use crate::solve::vector::{Spread, chunk_of_states, map_chunks};
 
+/// Rows are fetched for this many states at a time.
+const PACKING_BATCH: usize = 64;
+
 /// The matrix `γP` of a policy, whose row for each state is one of `rows`.
 #[derive(Clone, Copy)]
 pub(crate) struct Chain<'a> {
@@ -49,7 +52,7 @@ impl<'a> Chain<'a> {
 
 /// A policy's rows copied next to each other, where they fit the cache and stream well.
 #[derive(Default)]
-pub(super) struct Packed {
+pub(crate) struct Packed {
     rows: Rows,
     pick: Vec<u32>,
     /// The policy whose rows these are.
@@ -63,23 +66,37 @@ impl Packed {
         chain.rows.len() >= 3 * states && chain.work < 256 * states as u64
     }
 
+    /// The copy of the row of `pair`, which belongs to `state`, if there is one.
+    #[inline(always)]
+    pub fn row(&self, state: usize, pair: u32) -> Option<Row<'_>> {
+        (self.policy.get(state) == Some(&pair)).then(|| self.rows.row(self.pick[state] as usize))
+    }
+
     /// The same chain. Rows that changed since the last call are appended, if they are few.
     pub fn of<'a>(&'a mut self, chain: &Chain) -> Chain<'a> {
         let states = chain.pick.len();
         let kept = self.policy.iter().zip(chain.pick).filter(|(old, new)| old == new).count();
-        if self.rows.len() + states - kept > states + states / 16 || self.policy.is_empty() {
+        if self.rows.len() + states - kept > states + states / 2 || self.policy.is_empty() {
             (self.policy, self.pick) = (vec![u32::MAX; states], vec![0; states]);
             self.rows.start.truncate(1);
-            let room = (chain.work as usize - 3 * states) / 8 * 9;
+            let room = (chain.work as usize - 3 * states) / 2 * 3;
             self.rows.next.clear();
             self.rows.next.reserve(room);
             self.rows.probability.clear();
             self.rows.probability.reserve(room);
         }
-        for (state, &pair) in chain.pick.iter().enumerate() {
-            if std::mem::replace(&mut self.policy[state], pair) != pair {
-                self.pick[state] = self.rows.len() as u32;
-                self.rows.extend(chain.row(state));
+        let mut changed = Vec::new();
+        for (first, batch) in (0..).step_by(PACKING_BATCH).zip(chain.pick.chunks(PACKING_BATCH)) {
+            changed.clear();
+            for (state, &pair) in (first..).zip(batch) {
+                if std::mem::replace(&mut self.policy[state], pair) != pair {
+                    self.pick[state] = (self.rows.len() + changed.len()) as u32;
+                    changed.push(pair);
+                }
+            }
+            chain.rows.touch(&changed);
+            for &pair in &changed {
+                self.rows.extend(chain.rows.row(pair as usize));
                 self.rows.close(0.0);
             }
         }

@@ -1,18 +1,20 @@
 //! Solves `x = b + γPx` by sparse Gaussian elimination, if that is cheap.
 //!
-//! States are eliminated as a depth-first search leaves them. A state's equation then mentions
-//! only states still on the search's path; when it mentions none, a strongly connected component is
-//! complete and is solved by substituting back. Acyclic parts cost one visit, and lines, bands and
-//! hubs little more, however the states are numbered. As in Grassmann, Taksar and Heyman (1985),
-//! each pivot is a sum of positive terms, so nothing cancels even at a discount of 1.
+//! The first choice is to eliminate states as a depth-first search leaves them. A state's equation
+//! then mentions only states still on the search's path; when it mentions none, a strongly
+//! connected component is complete and is solved by substituting back. Acyclic parts cost one
+//! visit, and lines, bands and hubs little more, however the states are numbered. Grids need
+//! [`dissection`]. As in Grassmann, Taksar and Heyman (1985), each pivot is a sum of positive
+//! terms, so nothing cancels even at a discount of 1.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::Chain;
+use super::{Chain, dissection};
 
 const UNSEEN: u32 = u32::MAX;
-const ON_PATH: u32 = u32::MAX - 1;
+/// Not yet eliminated, though others may mention it.
+const OPEN: u32 = u32::MAX - 1;
 const SOLVED: u32 = u32::MAX - 2;
 /// Weights are kept above this, so that no link underflows out of the graph.
 const FAINT: f64 = 1e-150;
@@ -42,59 +44,89 @@ struct Elimination<'a> {
     equations: Vec<Equation>,
     term_state: Vec<u32>,
     term_weight: Vec<f64>,
-    /// The equation being formed: its weight on each state, its states that are on the path, and
+    /// The equation being formed: its weight on each state, its open states, and
     /// the earlier equations yet to be substituted into it.
     weight: Vec<f64>,
-    on_path: Vec<u32>,
+    open: Vec<u32>,
     queue: BinaryHeap<Reverse<u32>>,
     work: u64,
+    allowance: u64,
+    most_terms: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Order {
+    #[default]
+    DepthFirst,
+    Dissection,
 }
 
 /// The solution, unless it takes too much work or memory or is not finite; and the work spent.
 ///
 /// The allowance is `slack` plus a multiple of the rows done, so a hopeless case is dropped early.
-pub(super) fn solve(chain: &Chain, b: &[f64], slack: u64) -> (Option<Vec<f64>>, u64) {
+/// Memory stays below the model's own until the slack shows that nothing else is working.
+pub(super) fn solve(chain: &Chain, b: &[f64], order: Order, slack: u64) -> (Option<Vec<f64>>, u64) {
     let states = b.len();
-    let most_terms = (chain.rows.next.len() / 4 + states).max(1 << 21);
+    let modest = (chain.rows.next.len() / 4 + states).max(1 << 21);
     let mut solver = Elimination {
         chain,
         x: b.to_vec(),
-        mark: vec![UNSEEN; states],
+        mark: vec![if order == Order::DepthFirst { UNSEEN } else { OPEN }; states],
         equations: Vec::new(),
         term_state: Vec::new(),
         term_weight: Vec::new(),
         weight: vec![0.0; states],
-        on_path: Vec::new(),
+        open: Vec::new(),
         queue: BinaryHeap::new(),
         work: 0,
+        allowance: slack,
+        most_terms: modest.max((slack / 512).min(1 << 27) as usize),
     };
-    let (mut path, mut allowance) = (Vec::new(), slack);
-    for root in 0..states as u32 {
-        let mut entering = Some(root).filter(|&root| solver.mark[root as usize] == UNSEEN);
-        loop {
-            if let Some(state) = entering {
-                solver.mark[state as usize] = ON_PATH;
-                path.push(Frame { state, visited: 0, equations: solver.equations.len() as u32 });
-            }
-            let Some(frame) = path.last_mut() else { break };
-            let next = chain.row(frame.state as usize).next;
-            entering = (next[frame.visited as usize..].iter().copied())
-                .inspect(|_| frame.visited += 1)
-                .find(|&y| solver.mark[y as usize] == UNSEEN);
-            if entering.is_none() {
-                let finite = solver.eliminate(frame.state as usize, frame.equations as usize);
-                path.pop();
-                allowance += 16 * (next.len() as u64 + 3);
-                if !finite || solver.work > allowance || solver.term_state.len() > most_terms {
-                    return (None, solver.work);
-                }
-            }
-        }
-    }
-    (Some(solver.x), solver.work)
+    let solved = match order {
+        Order::DepthFirst => solver.depth_first(),
+        Order::Dissection => solver.dissected(),
+    };
+    (solved.then_some(solver.x), solver.work)
 }
 
 impl Elimination<'_> {
+    fn depth_first(&mut self) -> bool {
+        let mut path = Vec::new();
+        for root in 0..self.x.len() as u32 {
+            let mut entering = Some(root).filter(|&root| self.mark[root as usize] == UNSEEN);
+            loop {
+                if let Some(state) = entering {
+                    self.mark[state as usize] = OPEN;
+                    path.push(Frame { state, visited: 0, equations: self.equations.len() as u32 });
+                }
+                let Some(frame) = path.last_mut() else { break };
+                let next = self.chain.row(frame.state as usize).next;
+                entering = (next[frame.visited as usize..].iter().copied())
+                    .inspect(|_| frame.visited += 1)
+                    .find(|&y| self.mark[y as usize] == UNSEEN);
+                if entering.is_none() {
+                    if !self.eliminate(frame.state as usize, frame.equations as usize) {
+                        return false;
+                    }
+                    path.pop();
+                }
+            }
+        }
+        true
+    }
+
+    fn dissected(&mut self) -> bool {
+        let order;
+        (order, self.work) = dissection::order(self.chain, self.allowance / 4);
+        let solved = order.is_some_and(|order| {
+            order.iter().all(|&state| self.eliminate(state as usize, self.equations.len()))
+        });
+        if solved {
+            self.substitute_back(0);
+        }
+        solved
+    }
+
     /// Adds `weight · x(y)` to the equation of `state`; a solved `y` is left to the caller.
     #[inline(always)]
     fn add_term(&mut self, state: usize, y: u32, weight: f64) {
@@ -103,7 +135,7 @@ impl Elimination<'_> {
         }
         if self.weight[y as usize] == 0.0 {
             match self.mark[y as usize] {
-                ON_PATH => self.on_path.push(y),
+                OPEN => self.open.push(y),
                 equation => self.queue.push(Reverse(equation)),
             }
         }
@@ -111,7 +143,7 @@ impl Elimination<'_> {
     }
 
     /// Forms the equation of `state`, and solves its component if that is complete: the one whose
-    /// equations start at `first_equation`. False if the pivot vanishes.
+    /// equations start at `first_equation`. False if it is time to give up.
     #[inline(always)]
     fn eliminate(&mut self, state: usize, first_equation: usize) -> bool {
         let (row, discount) = (self.chain.row(state), self.chain.discount);
@@ -139,22 +171,25 @@ impl Elimination<'_> {
             }
             self.work += 8 + (past - first_term as usize) as u64;
         }
-        let pivot = self.on_path.iter().fold(leak, |sum, &y| sum + self.weight[y as usize]);
+        let pivot = self.open.iter().fold(leak, |sum, &y| sum + self.weight[y as usize]);
         self.x[state] = constant / pivot;
-        if self.on_path.is_empty() {
+        if self.open.is_empty() {
             self.mark[state] = SOLVED;
             self.substitute_back(first_equation);
         } else {
             self.mark[state] = self.equations.len() as u32;
             let first_term = self.term_state.len() as u32;
             self.equations.push(Equation { state: state as u32, first_term, leak: leak / pivot });
-            for y in self.on_path.drain(..) {
+            for y in self.open.drain(..) {
                 self.term_state.push(y);
                 let weight = std::mem::take(&mut self.weight[y as usize]);
                 self.term_weight.push((weight / pivot).max(FAINT));
             }
         }
+        self.allowance += 16 * (row.next.len() as u64 + 3);
         self.x[state].is_finite()
+            && self.work <= self.allowance
+            && self.term_state.len() <= self.most_terms
     }
 
     fn substitute_back(&mut self, first_equation: usize) {

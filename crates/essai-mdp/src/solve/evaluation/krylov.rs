@@ -1,11 +1,15 @@
 //! Solves `x = b + γPx` by BiCGSTAB (van der Vorst, 1992), preconditioned by Gauss-Seidel.
+//!
+//! If no episode ends, the constant vector has the eigenvalue `1 − γ`, which may be all but zero.
+//! The level of the solution is then of no interest, and `x = b − κ mean(x) + γPx` is solved
+//! instead: it has the same solution up to a constant, and that eigenvalue is gone.
 
 use super::Chain;
 use crate::model::rows::dense_dot;
 use crate::solve::SolveError;
 use crate::solve::in_place::{Sweeper, stretch};
 use crate::solve::monitor::Monitor;
-use crate::solve::vector::{CHUNK, Spread, map_chunks, update};
+use crate::solve::vector::{CHUNK, Spread, map_chunks, sum, update};
 
 /// The recurrence for the residual drifts from the truth past about this reduction.
 const DEEPEST_REDUCTION: f64 = 1e-11;
@@ -15,13 +19,23 @@ pub(super) struct Smoother<'a> {
     chain: &'a Chain<'a>,
     stretch: Vec<f32>,
     sweeper: Sweeper,
+    /// `κ`; zero if the level matters.
+    pub deflation: f64,
 }
 
 impl<'a> Smoother<'a> {
-    pub fn new(chain: &'a Chain<'a>) -> Self {
+    pub fn new(chain: &'a Chain<'a>, level_matters: bool) -> Self {
         let states = chain.pick.len();
-        let stretch = (0..states).map(|x| stretch(chain.row(x), x, chain.discount)).collect();
-        Self { chain, stretch, sweeper: Sweeper::new(states, |state| chain.row(state)) }
+        let stretch: Vec<f32> =
+            (0..states).map(|x| stretch(chain.row(x), x, chain.discount)).collect();
+        let longest = stretch.iter().copied().fold(1.0, f32::max);
+        let deflation = if level_matters { 0.0 } else { 1.0 / f64::from(longest) };
+        Self { chain, stretch, sweeper: Sweeper::new(states, |state| chain.row(state)), deflation }
+    }
+
+    /// `κ mean(x)`.
+    pub fn level(&self, x: &[f64]) -> f64 {
+        self.deflation * sum(x) / x.len() as f64
     }
 
     /// One sweep towards the solution for the constants `b(state)`.
@@ -36,7 +50,8 @@ impl<'a> Smoother<'a> {
     /// `out = (I − G) x`, where `G` is a sweep with no constants. Gives `(out·out, out·other)`.
     fn multiply(&mut self, x: &[f64], out: &mut [f64], other: &[f64]) -> (f64, f64) {
         out.copy_from_slice(x);
-        self.sweep(out, false, |_| 0.0);
+        let level = self.level(x);
+        self.sweep(out, false, |_| -level);
         let parts = map_chunks(out, CHUNK, |first, part| {
             part.iter_mut().zip(&x[first..]).for_each(|(out, x)| *out = x - *out);
             (dense_dot(part, part), dense_dot(part, &other[first..][..part.len()]))
@@ -66,7 +81,8 @@ pub(super) fn bicgstab(
     monitor: &mut Monitor,
 ) -> Result<Vec<f64>, SolveError> {
     let (mut x, mut r) = (start.to_vec(), start.to_vec());
-    smoother.sweep(&mut r, false, |state| b[state]);
+    let level = smoother.level(start);
+    smoother.sweep(&mut r, false, |state| b[state] - level);
     let first_size = update(&mut r, |i, swept| swept - x[i]).size();
     let (mut p, mut v, mut t) = (r.clone(), vec![0.0; b.len()], vec![0.0; b.len()]);
     let mut rho = shadow_product(&mut r);

@@ -5,11 +5,12 @@
 //! bears on the certificate: a poor solution costs time and no more.
 
 mod chain;
+mod dissection;
 mod elimination;
 mod krylov;
 
-pub(super) use chain::Chain;
-use chain::Packed;
+pub(super) use chain::{Chain, Packed};
+use elimination::Order;
 use krylov::{Smoother, bicgstab};
 
 use super::SolveError;
@@ -19,6 +20,9 @@ use crate::model::rows::ROUNDOFF;
 
 /// Plain sweeps are given up if each leaves more of the residual than this.
 const FAST_RATE: f64 = 0.75;
+
+/// BiCGSTAB must have taken this many sweeps before dissection is worth its cost.
+const DISSECTION_SWEEPS: u64 = 600;
 
 /// How small a residual to reach, and at what cost.
 #[derive(Clone, Copy, Debug)]
@@ -43,12 +47,14 @@ pub(super) struct Estimate {
 /// What has been learnt about the chains of one model.
 #[derive(Default)]
 pub(super) struct Evaluator {
-    packed: Packed,
+    pub packed: Packed,
     /// Plain sweeps have proved slow.
     pub slow: bool,
     /// Work spent on BiCGSTAB so far, and how much of it earns elimination another try.
     iterated: u64,
     eliminate_at: u64,
+    /// The order in which elimination last succeeded.
+    order: Order,
 }
 
 impl Evaluator {
@@ -107,56 +113,84 @@ impl Evaluator {
             self.slow = true;
             self.forget_rows();
         }
-        self.solve_slow_chain(chain, (b, spread), goal, monitor)
+        self.solve_slow_chain(chain, (b, spread), level_matters, goal, monitor)
+    }
+
+    /// Tries elimination if it is its turn.
+    fn eliminate(
+        &mut self,
+        chain: &Chain,
+        b: &[f64],
+        monitor: &mut Monitor,
+    ) -> Result<Option<Vec<f64>>, SolveError> {
+        if self.iterated < self.eliminate_at {
+            return Ok(None);
+        }
+        let slack = (1 << 16) + chain.work + self.iterated / 2;
+        let orders: &[Order] = match self.order {
+            Order::DepthFirst if self.iterated < DISSECTION_SWEEPS * chain.work => {
+                &[Order::DepthFirst]
+            }
+            Order::DepthFirst => &[Order::DepthFirst, Order::Dissection],
+            Order::Dissection => &[Order::Dissection],
+        };
+        for &order in orders {
+            let (solution, work) = elimination::solve(chain, b, order, slack);
+            monitor.spend(work)?;
+            if solution.is_some() {
+                self.order = order;
+                return Ok(solution);
+            }
+        }
+        self.order = Order::DepthFirst;
+        self.eliminate_at = 2 * self.iterated + 200 * chain.work;
+        Ok(None)
     }
 
     fn solve_slow_chain(
         &mut self,
         chain: &Chain,
         (b, spread): (&[f64], Spread),
+        level_matters: bool,
         goal: Goal,
         monitor: &mut Monitor,
     ) -> Result<Estimate, SolveError> {
-        let fine = |x: Spread| goal.fine.max(32.0 * ROUNDOFF * x.size());
-        // A residual of e leaves an error of up to e / (1 − γ).
-        let leading_digit = |x: Spread| 0.1 * (1.0 - chain.discount) * x.sum / b.len() as f64;
-        let target = |x: Spread| goal.rough.min(leading_digit(x)).max(fine(x));
+        let fine = |x: Spread| goal.fine.max(64.0 * ROUNDOFF * x.size());
+        let width = |residual: Spread| residual.with_zero_if(level_matters).width();
         let (mut x, mut residual, mut spent) = (Vec::new(), spread, 0);
         loop {
-            if self.iterated >= self.eliminate_at {
-                let slack = (1 << 16) + chain.work + self.iterated / 2;
-                let (solution, work) = elimination::solve(chain, b, slack);
-                monitor.spend(work)?;
-                if let Some(x) = solution {
-                    return Ok(Estimate { x, low: 0.0, fine: true });
-                }
-                self.eliminate_at = 2 * self.iterated + 200 * chain.work;
+            if let Some(x) = self.eliminate(chain, b, monitor)? {
+                return Ok(Estimate { x, low: 0.0, fine: true });
             }
             x.resize(b.len(), 0.0);
             let before = monitor.work;
             let until_retry = (self.eliminate_at - self.iterated).max(100 * chain.work);
             let limit = before + until_retry.min(goal.budget - spent);
-            let mut smoother = Smoother::new(chain);
-            let candidate = bicgstab(&mut smoother, b, &x, |x| target(x) / 2.0, limit, monitor)?;
+            let mut smoother = Smoother::new(chain, level_matters);
+            // A residual of e leaves an error of up to e / (1 − γ), to set against the true mean.
+            let leak = (1.0 - chain.discount + smoother.deflation) / b.len() as f64;
+            let target = |x: Spread| goal.rough.min(0.1 * leak * x.sum).max(fine(x));
+            let candidate = bicgstab(&mut smoother, b, &x, |x| target(x) / 4.0, limit, monitor)?;
             let mut scratch = vec![0.0; b.len()];
             let achieved = chain.apply(b, &candidate, &mut scratch, |_, _| 0.0);
             monitor.spend(3 * chain.work)?;
-            let halved = achieved.size() < residual.size() / 2.0;
-            if achieved.size() < residual.size() {
+            let halved = achieved.sum.is_finite() && width(achieved) < width(residual) / 2.0;
+            if achieved.sum.is_finite() && width(achieved) < width(residual) {
                 (x, residual) = (candidate, achieved);
             }
             // Gauss-Seidel always converges, so it gets equal time when BiCGSTAB falters.
             if !halved && spent + monitor.work - before < goal.budget {
+                let level = smoother.level(&x);
                 for sweep in 0..(monitor.work - before) / chain.work {
                     monitor.spend(chain.work)?;
-                    smoother.sweep(&mut x, sweep % 2 == 1, |state| b[state]);
+                    smoother.sweep(&mut x, sweep % 2 == 1, |state| b[state] - level);
                 }
                 residual = chain.apply(b, &x, &mut scratch, |_, _| 0.0);
             }
             spent += monitor.work - before;
             self.iterated += monitor.work - before;
-            let (size, x_spread) = (residual.size(), Spread::of(&x));
-            if size <= target(x_spread) || spent >= goal.budget || !size.is_finite() {
+            let (size, x_spread) = (width(residual), Spread::of(&x));
+            if size <= target(x_spread) || spent >= goal.budget || !residual.sum.is_finite() {
                 return Ok(Estimate { x, low: residual.low, fine: size <= fine(x_spread) });
             }
         }

@@ -1,0 +1,52 @@
+//! The figures of a solution.
+
+use essai_mdp::{Model, Solution};
+use essai_sweep::{Heatmap, Lines};
+
+pub(super) fn convergence(solution: &Solution) -> Lines {
+    let steps = || solution.history.iter();
+    Lines::new("Convergence", "work, in sweeps", "error")
+        .line("error bound", steps().map(|step| (step.sweeps, step.error_bound)))
+        .line("Bellman residual", steps().map(|step| (step.sweeps, step.residual)))
+        .log_x()
+        .log_y()
+}
+
+pub(super) fn profile(solution: &Solution) -> Lines {
+    let stride = solution.values.len().div_ceil(1000);
+    let points = solution.values.iter().enumerate().step_by(stride);
+    Lines::new("Values", "state, in order", "value")
+        .line("", points.map(|(x, &value)| (x as f64, value)))
+}
+
+/// An arrow for an action that is named after a direction, and otherwise its initial.
+fn glyph(action: &str) -> char {
+    match action.to_lowercase().as_str() {
+        "up" | "north" | "n" => '↑',
+        "right" | "east" | "e" => '→',
+        "down" | "south" | "s" => '↓',
+        "left" | "west" | "w" => '←',
+        _ => action.chars().next().unwrap_or(' '),
+    }
+}
+
+/// The values and the policy on the model's grid, or in rows of `width`.
+pub(super) fn map(model: &Model, solution: &Solution, width: Option<usize>) -> Option<Heatmap> {
+    let states = solution.values.len();
+    let grid = model.grid().filter(|_| width.is_none());
+    let (width, cells) = match grid {
+        Some(grid) => (grid.width, grid.width * grid.height),
+        None => (width?, states),
+    };
+    let glyph_of: Vec<char> =
+        (0..model.actions().count()).map(|a| glyph(&model.actions().name(a))).collect();
+    let (mut values, mut glyphs) = (vec![f64::NAN; cells], vec![' '; cells]);
+    for state in 0..states {
+        let cell = grid.map_or(state, |grid| grid.cells[state] as usize);
+        let mut choices = model.choices(state);
+        let absorbs = choices.all(|choice| choice.next.iter().all(|&next| next as usize == state));
+        values[cell] = solution.values[state];
+        glyphs[cell] = if absorbs { '•' } else { glyph_of[solution.policy[state]] };
+    }
+    Some(Heatmap::new("Values and policy on the grid", "value", width, values).glyphs(glyphs))
+}
