@@ -10,7 +10,7 @@ use super::end_components::EndComponents;
 use super::monitor::Monitor;
 use super::regroup::Quotient;
 use super::search::Search;
-use super::total::shortest_path;
+use super::shortest_path;
 use super::vector::{Spread, update};
 use super::{Answer, Method, Settings, SolveError, Stall, Tolerance};
 use crate::model::Dynamics;
@@ -77,7 +77,7 @@ fn many_gains(
     let quotient = Quotient::new(model, ends, |_| 0.0, |component| gains[component])
         .expect("every run ends, or stays in an end component");
     let no_loop = |_| unreachable!("merging all end components leaves none");
-    let answer = shortest_path(&quotient.model, method, half, no_loop, monitor)?;
+    let answer = shortest_path::solve(&quotient.model, method, half, no_loop, monitor)?;
     Ok(Answer {
         values: quotient.class.iter().map(|&class| answer.values[class as usize]).collect(),
         policy: quotient.lift(model, ends, &answer.policy, |state| stay[state]),

@@ -28,13 +28,22 @@ pub enum SolveError {
         /// No smaller error can be certified.
         floor: f64,
     },
+    /// Without a discount, episodes last so long that rounding adds up past the tolerance.
+    #[error(
+        "f64 cannot certify an error of {tolerance:.1e} on this model: good policies take so many \
+         steps that rounding adds up; give a larger tolerance, a discount below 1 or a horizon"
+    )]
+    LongEpisodes {
+        /// The absolute error that was asked for.
+        tolerance: f64,
+    },
     /// The values do not fit in `f64`.
     #[error("the values overflow f64; scale the rewards down")]
     Overflow,
     /// The cap on work was reached first.
     #[error(
-        "not converged after {sweeps} sweeps: the error may still be {error_bound:.1e}; \
-         raise max_sweeps or use the method auto"
+        "not converged after {sweeps} sweeps: the error bound stands at {error_bound:.1e}; \
+         raise max_sweeps or the tolerance, or try another method"
     )]
     Cap {
         /// The cap.

@@ -11,12 +11,14 @@ mod graph;
 mod horizon;
 mod in_place;
 mod monitor;
+mod plateau;
 mod regroup;
 mod schedule;
 mod screen;
 mod search;
 mod settings;
 mod shared;
+mod shortest_path;
 mod total;
 mod vector;
 

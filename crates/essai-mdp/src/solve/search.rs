@@ -27,7 +27,7 @@ pub(super) struct Search<'a> {
     /// The original number of each state; empty unless the model has been renumbered.
     order: Vec<u32>,
     original: &'a Dynamics,
-    method: Method,
+    pub method: Method,
     pub discount: f64,
     /// Steps go half way, as periodic chains need when the discount is all but 1.
     pub lazy: bool,

@@ -120,6 +120,33 @@ fn two_busy_queues_need_a_direct_solve() {
 }
 
 #[test]
+fn a_frozen_lake_on_which_one_can_dawdle_for_ages() {
+    let (side, mut rng) = (40, Pcg64::seed_from_u64(5));
+    let hole: Vec<bool> = (0..side * side).map(|_| rng.random_bool(0.1)).collect();
+    let lake = Model::from_fn(side * side, 4, |cell, action, outcomes| {
+        let (y, x) = (cell / side, cell % side);
+        let moves = [(y, x.max(1) - 1), (y + 1, x), (y, x + 1), (y.max(1) - 1, x)];
+        for (y, x) in [3, 0, 1].map(|turn| moves[(action + turn) % 4]) {
+            match y.min(side - 1) * side + x.min(side - 1) {
+                next if next == side * side - 1 => outcomes.end(1.0 / 3.0).reward(1.0 / 3.0),
+                next if hole[next] => outcomes.end(1.0 / 3.0),
+                next => outcomes.to(next, 1.0 / 3.0),
+            };
+        }
+    })
+    .unwrap();
+    let total = solve(&lake, &Settings::new(Criterion::Total)).unwrap();
+    assert!(residual(&lake, 1.0, &total.values, &total.policy) < 2e-6);
+    // No horizon earns more than the total, and the policy earns what it is said to.
+    let horizon = Settings::new(Criterion::Horizon { steps: 3000, discount: 1.0 });
+    let finite = solve(&lake, &horizon.keep_stages(false)).unwrap().values;
+    assert!(finite.iter().zip(&total.values).all(|(part, all)| *part <= all + total.error_bound));
+    let followed =
+        solve(&lake.under(&total.to_policy()).unwrap(), &Settings::new(Criterion::Total));
+    assert!(distance(&followed.unwrap().values, &total.values) <= 2e-6);
+}
+
+#[test]
 fn a_long_fair_game_with_the_option_to_wait() {
     let goal = 20_000;
     let model = Model::from_fn(goal + 1, 2, |purse, stake, outcomes| {

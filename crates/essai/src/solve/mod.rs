@@ -238,9 +238,9 @@ impl Solve {
 fn refusal(error: SolveError) -> Result<Invalid, SolveError> {
     let keys: &[&str] = match error {
         SolveError::Cap { .. } | SolveError::Cancelled => return Err(error),
-        SolveError::Precision { .. } | SolveError::Setting { .. } => {
-            &["tolerance", "discount", "model"]
-        }
+        SolveError::Precision { .. }
+        | SolveError::LongEpisodes { .. }
+        | SolveError::Setting { .. } => &["tolerance", "discount", "model"],
         SolveError::GaussSeidelAverage => &["method"],
         _ => &["discount", "criterion", "model"],
     };
