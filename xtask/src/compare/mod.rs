@@ -1,13 +1,14 @@
 //! Essai and its peers, timed side by side in one run. Each comparison prints Markdown tables.
 
 mod localizer;
+mod mdp;
 
 use anyhow::{Result, bail};
 
 /// A comparison gets the arguments after its name.
 type Comparison = fn(&[String]) -> Result<()>;
 
-const COMPARISONS: &[(&str, Comparison)] = &[("localizer", localizer::run)];
+const COMPARISONS: &[(&str, Comparison)] = &[("localizer", localizer::run), ("mdp", mdp::run)];
 
 pub fn run(arguments: &[String]) -> Result<()> {
     if let Some((name, rest)) = arguments.split_first()
