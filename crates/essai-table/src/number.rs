@@ -8,6 +8,8 @@ pub(crate) enum DecimalMark {
     Unknown,
 }
 
+/// Marks between thousands that are never decimal marks.
+const SPACES: [char; 4] = [' ', '\u{a0}', '\u{202f}', '\''];
 const NOT_A_NUMBER: &str = "is not a number";
 const AMBIGUOUS: &str =
     "could have a decimal mark or a thousands separator; save numbers without digit grouping";
@@ -39,13 +41,17 @@ pub(crate) fn parse(cell: &str, mark: DecimalMark) -> Result<f64, &'static str> 
     if f64::is_finite(value) { Ok(value) } else { Err("is not a finite number") }
 }
 
-/// The spellings that `str::parse` refuses: commas, percentages and the typographic minus.
+/// The spellings that `str::parse` refuses: commas, grouping, percentages and the typographic minus.
 fn parse_local(cell: &str, mark: DecimalMark) -> Result<f64, &'static str> {
     if let Some(percent) = cell.strip_suffix('%').filter(|rest| !rest.contains('%')) {
         return parse(percent.trim_end(), mark).map(|value| value / 100.0);
     }
     if let Some(size) = cell.strip_prefix('−').filter(|rest| !rest.starts_with(['−', '-'])) {
         return parse(size, mark).map(|value| -value);
+    }
+    let whole = cell.split(['.', ',']).next().unwrap_or(cell);
+    if let Some(&space) = SPACES.iter().find(|&&space| is_grouped(whole, space)) {
+        return cell.replace(space, "").replace(',', ".").parse().map_err(|_| NOT_A_NUMBER);
     }
     let comma = cell.rfind(',').ok_or(NOT_A_NUMBER)?;
     let plain = match cell.rfind('.') {

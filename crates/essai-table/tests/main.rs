@@ -57,6 +57,7 @@ fn digit_grouping_is_read_only_where_the_file_settles_it() {
     assert_eq!(first("a\t1,234\nb\t0.5").unwrap(), 1234.0);
     assert_eq!(first("a\t1.234,5").unwrap(), 1234.5);
     assert_eq!(first("a\t1,234.5").unwrap(), 1234.5);
+    assert_eq!(first("a\t1\u{a0}234,5").unwrap(), 1234.5);
     assert_eq!(first("a\t1.234").unwrap(), 1.234);
     for doubtful in ["a\t1,234", "a\t1.234\nb\t0,5"] {
         assert!(first(doubtful).unwrap_err().to_string().contains("thousands separator"));

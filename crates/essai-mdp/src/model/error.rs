@@ -16,7 +16,8 @@ pub enum ModelError {
     },
     /// A state offers nothing to do.
     #[error(
-        "state `{0}` has no action; if the episode ends there, mark the moves into it as terminal"
+        "state `{0}` has no action: it is unknown, misspelt, or an end whose way in is not marked \
+         terminal"
     )]
     NoAction(String),
     /// A name or number is not among the model's.

@@ -19,7 +19,7 @@ fn entries_rows_and_matrices_agree() {
         "T: x\n0 1 0\n0 0.5 0.5\n0 0 1\nT: y\n1 0 0  1 0 0  1 0 0\nR: x\n0 2 0\n0 2 4\n0 0 4\n",
     );
     for same in [
-        "T: x identity\nT: x : a\n0 1 0\nT:x:R:R .5 # half\nT: 0 : 1 : 2 5e-1\nT: y : * : a 1\n\
+        "T: x identity\nT: x : a\n0 1 0\nT:x:R:R .5 # half\rT: 0 : 1 : 2 5e-1\nT: y : * : a 1\n\
          R: x : * : R 2\nR: x : * : c +4",
         "start: a\r\nT: * uniform\r\nT: * : * reset\r\nT: x : * : a 0\r\nT: x : a : R 1\r\nT: x : R\r\n0 .5\r\n.5\r\n\
          T: x : c : c 1\r\nR: * : * : * : * 9\r\nR: * : * 0 2 4\r\nR: y : * : * 0",

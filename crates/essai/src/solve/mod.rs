@@ -176,7 +176,8 @@ impl Solve {
             ));
         }
         self.discount = if undiscounted { Some(1.0) } else { self.discount.or(of_file) };
-        let message = "this model has no discount of its own: set `discount`, from 0 to 1";
+        let message =
+            format!("{} gives no discount: set `discount`, from 0 to 1", self.model.text());
         self.discount.map(drop).ok_or_else(|| Invalid::keys(&["discount", "model"], message))
     }
 

@@ -50,7 +50,12 @@ impl<R: BufRead> Lexer<R> {
         let more = self.source.read_until(b'\n', &mut bytes)? > 0;
         (self.start, self.end, self.line) = (0, 0, self.line + 1);
         if bytes.contains(&b'#') {
-            bytes.truncate(bytes.iter().take_while(|&&byte| byte != b'#').count());
+            // Where lines end in a bare carriage return, that is also what ends a comment.
+            let mut in_comment = false;
+            bytes.retain(|&byte| {
+                in_comment = byte == b'#' || in_comment && byte != b'';
+                !in_comment
+            });
         }
         let not_text = |_| ModelError::Invalid("this is not UTF-8 text".into()).at(self.line);
         self.text = String::from_utf8(bytes).map_err(not_text)?;
