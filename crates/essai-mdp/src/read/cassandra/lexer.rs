@@ -53,7 +53,7 @@ impl<R: BufRead> Lexer<R> {
             // Where lines end in a bare carriage return, that is also what ends a comment.
             let mut in_comment = false;
             bytes.retain(|&byte| {
-                in_comment = byte == b'#' || in_comment && byte != b'';
+                in_comment = byte == b'#' || in_comment && byte != b'\r';
                 !in_comment
             });
         }
