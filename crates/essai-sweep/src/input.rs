@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 use std::fs::{self, File};
 use std::io::{self, BufReader};
@@ -197,8 +197,9 @@ impl InputFile {
         }
     }
 
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.watched, &other.watched)
+    /// Equal for two handles on the same file.
+    pub(crate) fn identity(&self) -> usize {
+        Arc::as_ptr(&self.watched).addr()
     }
 }
 
@@ -332,9 +333,9 @@ impl<'a> Inputs<'a> {
 
     /// The files opened, each once and in order, and the inputs looked up.
     pub(crate) fn finish(self) -> (Vec<InputFile>, Vec<Lookup>) {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let mut files = self.opened.into_inner();
-        files.retain(|file| seen.insert(Arc::as_ptr(&file.watched)));
+        files.retain(|file| seen.insert(file.identity()));
         (files, self.lookups.into_inner())
     }
 }

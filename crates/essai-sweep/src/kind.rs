@@ -1,5 +1,6 @@
 //! Experiments with their types erased, and the list of them that a program offers.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use serde_json::Value;
@@ -176,7 +177,8 @@ impl Setting {
         let seconds = start.elapsed().as_secs_f64();
         self.files.iter().try_for_each(InputFile::ensure_unchanged)?;
         let mut outcome = outcome.map_err(Failure::new)??;
-        let unchecked = |file: &InputFile| !self.files.iter().any(|known| known.is(file));
+        let checked: HashSet<usize> = self.files.iter().map(InputFile::identity).collect();
+        let unchecked = |file: &InputFile| !checked.contains(&file.identity());
         if let Some(file) = inputs.finish().0.into_iter().find(unchecked) {
             let path = file.path().display();
             return Err(Failure::new(format!("the run opened {path}, which its check did not")));

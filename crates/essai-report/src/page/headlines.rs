@@ -12,23 +12,17 @@ use crate::summary::{Factor, Summary};
 const MAX_METRICS: usize = 6;
 const MAX_CHARTS: usize = 6;
 const MAX_POINTS: usize = 200;
-const MAX_BARS: usize = 30;
+const MAX_BARS: usize = 60;
 
 pub(super) fn section(summary: &Summary) -> Markup {
     if summary.rows().len() < 2 || summary.headlines.is_empty() {
         return html! {};
     }
-    let metrics = summary.headlines.iter().take(MAX_METRICS);
-    let Some(layout) = Layout::choose(summary) else {
-        let rows = summary.shown_rows(MAX_BARS);
-        return html! {
-            (panels(&metrics.map(|metric| as_bars(summary, &rows, metric)).collect::<Vec<_>>()))
-            (left_out(rows.len(), summary.rows().len(), "settings"))
-        };
-    };
+    let metrics = &summary.headlines[..summary.headlines.len().min(MAX_METRICS)];
+    let Some(layout) = Layout::choose(summary) else { return as_bars(summary, metrics) };
     let shown = layout.charts.iter().map(|chart| chart.lines.len()).sum();
     html! {
-        div.large { (panels(&metrics.flat_map(|metric| layout.draw(metric)).collect::<Vec<_>>())) }
+        div.large { (panels(&metrics.iter().flat_map(|metric| layout.draw(metric)).collect::<Vec<_>>())) }
         @if summary.manifest.seeds.len() > 1 { p.small { "Means over seeds, with 95% bands." } }
         (left_out(shown, layout.all_lines, "lines"))
     }
@@ -42,23 +36,48 @@ fn title(metric: &Metric) -> String {
     metric.name.replace('_', " ")
 }
 
-fn as_bars(summary: &Summary, rows: &[usize], metric: &Metric) -> Markup {
+/// A panel a metric; or, if there are many settings, one for each level of the first factor.
+fn as_bars(summary: &Summary, metrics: &[Metric]) -> Markup {
+    let rows = summary.shown_rows(MAX_BARS);
+    let split = usize::from(rows.len() > PALETTE.len() && summary.factors.len() > 1);
+    let (outer, inner) = summary.factors.split_at(split);
+    let groups = summary.group(rows.iter().copied(), outer);
+    let help = |metric: &Metric| html! { p.small { (metric.help) } };
+    let whole = |metric: &Metric| {
+        panel(&title(metric), &html! { (help(metric)) (bars_of(summary, &rows, inner, metric)) })
+    };
+    let part = |rows: &[usize], metric| {
+        panel(&summary.describe(rows[0], outer), &bars_of(summary, rows, inner, metric))
+    };
+    html! {
+        @if outer.is_empty() {
+            (panels(&metrics.iter().map(whole).collect::<Vec<_>>()))
+        } @else {
+            @for metric in metrics {
+                h3 { (title(metric)) }
+                (help(metric))
+                (panels(&groups.iter().map(|rows| part(rows, metric)).collect::<Vec<_>>()))
+            }
+        }
+        (left_out(rows.len(), summary.rows().len(), "settings"))
+    }
+}
+
+fn bars_of(summary: &Summary, rows: &[usize], named_by: &[Factor], metric: &Metric) -> Markup {
     let published = summary.published_for(&metric.name);
     let bar = |&row: &usize| {
         let star = if summary.best.contains(&row) { " ★" } else { "" };
         Some(Bar {
-            name: summary.describe(row, &summary.factors) + star,
+            name: summary.describe(row, named_by) + star,
             estimate: summary.estimate(row, &metric.name)?,
             marks: published.iter().filter_map(|(_, figures)| figures.get(&row).copied()).collect(),
         })
     };
     let all: Vec<Bar> = rows.iter().filter_map(bar).collect();
-    let body = html! {
-        p.small { (metric.help) }
+    html! {
         (bars::draw(&all, bars::scale(all.iter(), metric.percent), metric.percent))
         @for (source, _) in &published { p.small { span.published { "◆ " (source) } } }
-    };
-    panel(&title(metric), &body)
+    }
 }
 
 /// Which rows make which line of which chart.
