@@ -142,6 +142,16 @@ impl<'a> Summary<'a> {
         rows
     }
 
+    /// The columns of a summary table: the headlines, and whatever chose the best settings.
+    pub fn tabulated(&self, most: usize) -> Vec<Metric> {
+        let mut metrics: Vec<Metric> = self.headlines.iter().take(most).cloned().collect();
+        let chooser =
+            self.best_by.iter().filter(|_| !self.best.is_empty()).map(|it| self.metric(&it.name));
+        let missing: Vec<Metric> = chooser.filter(|it| !metrics.contains(it)).collect();
+        metrics.extend(missing);
+        metrics
+    }
+
     /// How the best settings were chosen, if any were.
     pub fn best_rule(&self) -> Option<String> {
         let metric = self.best_by.as_ref().filter(|_| !self.best.is_empty())?;

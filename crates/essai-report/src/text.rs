@@ -62,7 +62,7 @@ pub(crate) fn sweep(summary: &Summary) -> String {
     }
     let seeds = summary.manifest.seeds.len();
     add("seeds", true, &|row| Some(format!("{}/{seeds}", summary.results.row_counts(row).done)));
-    for metric in summary.headlines.iter().take(MAX_HEADLINES) {
+    for metric in summary.tabulated(MAX_HEADLINES) {
         add(&metric.name, true, &|row| {
             Some(format::estimate_text(summary.estimate(row, &metric.name)?, metric.percent))
         });

@@ -36,7 +36,7 @@ impl Axis {
 
     /// Marks these values instead, if they are few and far enough apart to label.
     pub fn marking(mut self, values: &[f64]) -> Self {
-        let gap = 0.09 * (self.span.end - self.span.start);
+        let gap = 0.09 * self.length();
         let apart = values.windows(2).all(|pair| self.place(pair[1]) - self.place(pair[0]) >= gap);
         if apart && !values.is_empty() && values.iter().all(|&value| self.label(value).len() <= 6) {
             self.ticks = values.to_vec();
@@ -62,6 +62,10 @@ impl Axis {
     pub fn between(&self, from: f64, to: f64, share: f64) -> f64 {
         let placed = self.place(from) + share * (self.place(to) - self.place(from));
         if self.log { 10f64.powf(placed) } else { placed }
+    }
+
+    pub fn length(&self) -> f64 {
+        self.span.end - self.span.start
     }
 
     pub fn holds(&self, value: f64) -> bool {

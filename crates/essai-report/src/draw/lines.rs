@@ -80,6 +80,11 @@ impl<'a> Frame<'a> {
         Some(Self { labels, x, y: Axis::new(y, labels.log_y, labels.percent) })
     }
 
+    /// Whether what `own` frames would still be legible on these wider axes.
+    pub fn suits(&self, own: &Self) -> bool {
+        own.x.length() > 0.8 * self.x.length() && own.y.length() > 0.4 * self.y.length()
+    }
+
     pub fn draw(&self, chart: &Chart) -> Markup {
         let mut svg = String::new();
         self.plot(chart, &mut svg).expect("drawing into a string cannot fail");

@@ -5,7 +5,7 @@ use essai_sweep::{Bars, Error, Figure, Heatmap, Lines, Series};
 use indexmap::{IndexMap, IndexSet};
 use maud::{Markup, html};
 
-use super::{panel, panels};
+use super::{OPEN_PANELS, folded, panel, panels};
 use crate::average;
 use crate::draw::bars::{self, Bar};
 use crate::draw::lines::{Chart, Curve, Entry, Frame, INK, Stroke};
@@ -30,6 +30,17 @@ enum Averaged {
     /// With the seed, if it is one seed's alone.
     Heatmap(Heatmap, Option<u64>),
     Listing(Listing, Option<u64>),
+}
+
+impl Averaged {
+    /// Whether it stays legible in a narrow panel.
+    fn is_small(&self) -> bool {
+        match self {
+            Self::Bars(about, bars) => bars.len() <= MAX_SHARES || about.shares,
+            Self::Heatmap(map, _) => map.glyphs.is_empty() && map.row_names.is_empty(),
+            Self::Lines(_) | Self::Listing(..) => false,
+        }
+    }
 }
 
 pub(super) fn section(summary: &Summary) -> Result<Markup, Error> {
@@ -60,9 +71,10 @@ pub(super) fn section(summary: &Summary) -> Result<Markup, Error> {
         });
         left -= used;
         cut |= own.len() < count;
-        drawn.push((clipped(title, 200), own));
+        let small = own.len() > OPEN_PANELS && settings.iter().all(|(_, figure)| figure.is_small());
+        drawn.push((clipped(title, 200), own, small));
     }
-    drawn.retain(|(_, own)| !own.is_empty());
+    drawn.retain(|(_, own, _)| !own.is_empty());
 
     let seeds = summary.manifest.seeds.len();
     Ok(html! {
@@ -77,11 +89,15 @@ pub(super) fn section(summary: &Summary) -> Result<Markup, Error> {
             @for stretch in drawn.chunk_by(|a, b| a.1.len() == 1 && b.1.len() == 1) {
                 @if stretch[0].1.len() == 1 {
                     div.panels.large {
-                        @for (title, own) in stretch { div.titled { h3 { (title) } (own[0]) } }
+                        @for (title, own, _) in stretch { div.titled { h3 { (title) } (own[0]) } }
                     }
                 } @else {
                     h3 { (stretch[0].0) }
-                    (panels(&stretch[0].1))
+                    @if stretch[0].2 {
+                        div.dense { (folded(&stretch[0].1, 4 * OPEN_PANELS)) }
+                    } @else {
+                        (panels(&stretch[0].1))
+                    }
                 }
             }
         }
@@ -224,8 +240,13 @@ fn lines(summary: &Summary, figures: &IndexMap<usize, &Lines>) -> Vec<Markup> {
             charts.push((caption, chart));
         }
     }
+    let shared = Frame::around(labels, &charts.iter().map(|(_, chart)| chart).collect::<Vec<_>>());
     let draw = |(caption, chart): &(String, Chart)| {
-        Some(panel(caption, &Frame::around(labels, &[chart])?.draw(chart)))
+        let own = Frame::around(labels, &[chart])?;
+        Some(panel(
+            caption,
+            &shared.as_ref().filter(|it| it.suits(&own)).unwrap_or(&own).draw(chart),
+        ))
     };
     charts.iter().filter_map(draw).collect()
 }

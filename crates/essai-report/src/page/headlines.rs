@@ -3,7 +3,7 @@
 use essai_sweep::{Lines, Metric, Series};
 use maud::{Markup, html};
 
-use super::{panel, panels};
+use super::{panel, panels, table};
 use crate::draw::bars::{self, Bar};
 use crate::draw::lines::{Chart, Curve, Entry, Frame, INK, Stroke};
 use crate::draw::{PALETTE, extent};
@@ -13,6 +13,8 @@ const MAX_METRICS: usize = 6;
 const MAX_CHARTS: usize = 6;
 const MAX_POINTS: usize = 200;
 const MAX_BARS: usize = 60;
+/// Up to this many values of x, a metric with published figures also gets a table of its own.
+const MAX_COLUMNS: usize = 10;
 
 pub(super) fn section(summary: &Summary) -> Markup {
     if summary.rows().len() < 2 || summary.headlines.is_empty() {
@@ -20,11 +22,18 @@ pub(super) fn section(summary: &Summary) -> Markup {
     }
     let metrics = &summary.headlines[..summary.headlines.len().min(MAX_METRICS)];
     let Some(layout) = Layout::choose(summary) else { return as_bars(summary, metrics) };
-    let shown = layout.charts.iter().map(|chart| chart.lines.len()).sum();
+    let lines: Vec<&[usize]> =
+        layout.charts.iter().flat_map(|it| &it.lines).map(Vec::as_slice).collect();
+    let named_by = [layout.outer.as_slice(), &layout.inner].concat();
+    let narrow =
+        lines.len() > 1 && summary.manifest.parameters[layout.x].values.len() <= MAX_COLUMNS;
     html! {
         div.large { (panels(&metrics.iter().flat_map(|metric| layout.draw(metric)).collect::<Vec<_>>())) }
         @if summary.manifest.seeds.len() > 1 { p.small { "Means over seeds, with 95% bands." } }
-        (left_out(shown, layout.all_lines, "lines"))
+        (left_out(lines.len(), layout.all_lines, "lines"))
+        @for metric in metrics.iter().filter(|it| narrow && !summary.published_for(&it.name).is_empty()) {
+            (table::crossed(summary, metric, &lines, Factor::Key(layout.x), &named_by))
+        }
     }
 }
 

@@ -96,7 +96,11 @@ fn panel(caption: &str, body: &Markup) -> Markup {
 
 /// The panels of one figure; those past the first few are folded away.
 fn panels(panels: &[Markup]) -> Markup {
-    let open = if panels.len() <= OPEN_PANELS + 2 { panels.len() } else { OPEN_PANELS };
+    folded(panels, OPEN_PANELS)
+}
+
+fn folded(panels: &[Markup], open: usize) -> Markup {
+    let open = if panels.len() <= open + 2 { panels.len() } else { open };
     let (open, folded) = panels.split_at(open);
     html! {
         div.panels { @for panel in open { (panel) } }

@@ -4,7 +4,7 @@ use essai_sweep::Metric;
 use maud::{Markup, html};
 
 use crate::format::{self, clipped};
-use crate::summary::Summary;
+use crate::summary::{Factor, Summary};
 
 const MAX_ROWS: usize = 200;
 const MAX_METRICS: usize = 30;
@@ -15,7 +15,7 @@ pub(super) fn section(summary: &Summary) -> Markup {
         return by_metric(summary, &all.take(MAX_ROWS).collect::<Vec<_>>());
     }
     let rows = summary.shown_rows(MAX_ROWS);
-    let headlines = &summary.headlines[..summary.headlines.len().min(MAX_METRICS)];
+    let headlines = &summary.tabulated(MAX_METRICS);
     let others: Vec<Metric> = all.filter(|it| !headlines.contains(it)).take(MAX_METRICS).collect();
     html! {
         (by_setting(summary, &rows, headlines))
@@ -63,7 +63,7 @@ fn by_setting(summary: &Summary, rows: &[usize], metrics: &[Metric]) -> Markup {
                         }
                         @if partial { td.text { (seeds(summary, row)) } }
                         @for (metric, published) in metrics.iter().zip(&published) {
-                            (figure(summary, row, metric))
+                            td { (estimate(summary, row, metric)) }
                             @for (_, figures) in published { (quoted(figures.get(&row), metric)) }
                         }
                     }
@@ -81,7 +81,7 @@ fn by_metric(summary: &Summary, metrics: &[Metric]) -> Markup {
                 @for metric in metrics {
                     tr {
                         td.text { (metric.name) }
-                        (figure(summary, 0, metric))
+                        td { (estimate(summary, 0, metric)) }
                         td.help {
                             (metric.help)
                             @for (source, figures) in summary.published_for(&metric.name) {
@@ -100,15 +100,55 @@ fn by_metric(summary: &Summary, metrics: &[Metric]) -> Markup {
     }
 }
 
-fn figure(summary: &Summary, row: usize, metric: &Metric) -> Markup {
+/// One metric laid out as papers do: a row a line and a column a value of `x`, with the published
+/// figure under ours.
+pub(super) fn crossed(
+    summary: &Summary,
+    metric: &Metric,
+    lines: &[&[usize]],
+    x: Factor,
+    named_by: &[Factor],
+) -> Markup {
+    let mut by_level = summary.group(lines.iter().copied().flatten().copied(), &[x]);
+    by_level.sort();
+    let published = summary.published_for(&metric.name);
+    html! {
+        div.scroll.crossed { table {
+            thead { tr {
+                th.text {
+                    (metric.name.replace('_', " "))
+                    @for (source, _) in &published { div.published { (clipped(source, 80)) } }
+                }
+                @for rows in &by_level { th { (summary.describe(rows[0], &[x])) } }
+            } }
+            tbody {
+                @for line in lines {
+                    tr.block {
+                        td.text { (summary.describe(line[0], named_by)) }
+                        @for rows in &by_level {
+                            td {
+                                @if let Some(row) = line.iter().find(|row| rows.contains(row)) {
+                                    (estimate(summary, *row, metric))
+                                    @for figure in published.iter().filter_map(|(_, figures)| figures.get(row)) {
+                                        div.published { (format::value(*figure, metric.percent)) }
+                                    }
+                                }
+                            }
+                        }
+                    }
+                }
+            }
+        } }
+    }
+}
+
+fn estimate(summary: &Summary, row: usize, metric: &Metric) -> Markup {
     let estimate =
         summary.estimate(row, &metric.name).map(|it| format::estimate(it, metric.percent));
     html! {
-        td {
-            @if let Some((mean, margin)) = estimate {
-                (mean) @if !margin.is_empty() { " " small { (margin) } }
-            } @else { "–" }
-        }
+        @if let Some((mean, margin)) = estimate {
+            (mean) @if !margin.is_empty() { " " small { (margin) } }
+        } @else { "–" }
     }
 }
 
