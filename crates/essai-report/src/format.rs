@@ -53,7 +53,10 @@ pub(crate) fn estimate(estimate: Estimate, percent: bool) -> (String, String) {
         None | Some(0.0) => (value(mean, percent), String::new()),
         Some(margin) if percent => (value(mean, true), format!("± {:.1}", 100.0 * margin)),
         Some(margin) if (1e-5..1e9).contains(&margin) => {
+            // A wide interval, as from two seeds, must not round the mean away.
             let places = decimals(margin, 2);
+            let places =
+                if mean == 0.0 { places } else { decimals(mean, 2).clamp(places, places + 2) };
             (format!("{mean:.places$}"), format!("± {margin:.places$}"))
         }
         Some(margin) => (value(mean, false), format!("± {}", significant(margin, 2))),

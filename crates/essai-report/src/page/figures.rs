@@ -20,6 +20,8 @@ const MAX_FIGURES: usize = 40;
 const MAX_SERIES: usize = 32;
 const MAX_SHARES: usize = 10;
 const MAX_BARS: usize = 60;
+/// A table of more columns than this takes the whole width of the page.
+const NARROW_COLUMNS: usize = 3;
 /// The bytes of the page that all the figures may take.
 const BUDGET: usize = 2_500_000;
 
@@ -57,6 +59,11 @@ pub(super) fn section(summary: &Summary) -> Result<Markup, Error> {
             figures.entry(title).or_default().extend(averaged(&seeds).map(|figure| (row, figure)));
         }
     }
+
+    // One setting's table may be the answer; those of many are detail.
+    figures.sort_by_key(|_, settings| {
+        settings.len() > 1 && matches!(settings[0].1, Averaged::Listing(..))
+    });
 
     let (mut left, mut drawn, mut cut) = (BUDGET, Vec::new(), figures.len() > MAX_FIGURES);
     figures.truncate(MAX_FIGURES);
@@ -255,7 +262,7 @@ fn listing(caption: &str, listing: &Listing) -> Markup {
     let is_text =
         |at: usize| !listing.rows.iter().any(|row| matches!(row.get(at), Some(Cell::Number(_))));
     html! {
-        figure.wide {
+        figure.listing.wide[listing.header.len() > NARROW_COLUMNS] {
             @if !caption.is_empty() { figcaption { (caption) } }
             div.scroll { table {
                 thead { tr {
