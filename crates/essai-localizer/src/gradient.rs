@@ -11,7 +11,7 @@
 //! exact when `w` is a probability and unbiased when it is a share of the draws. So one pass serves
 //! the thesis's estimator and both forms of the default recipe.
 
-use essai_nn::{Gradients, Real, softmax_cross_entropy};
+use essai_nn::{Dense, Gradients, Params, Real, Tape, View, softmax_cross_entropy};
 
 use crate::forest::{Forest, Layer, Memory};
 use crate::network::Network;
@@ -92,16 +92,14 @@ impl<T: Real> Backward<T> {
             }
 
             let layer = &forest.layers[depth];
-            let heads = [
-                (depth == budget || is_scored_early).then(|| (body.classes, scores.view())),
-                (depth < budget && layer.has_choice).then(|| (body.policy, layer.policy.view())),
-            ];
-            for (head, gradient) in heads.into_iter().flatten() {
-                if depth == 0 {
-                    head.backward_bias(gradients, gradient);
-                } else {
-                    head.backward(gradients, tape.state(), gradient);
-                    head.backward_input(params, gradients, gradient, tape.state_gradient_mut());
+            if depth == budget || is_scored_early {
+                through_head(body.classes, params, gradients, scores.view(), tape);
+            }
+            match (depth, layer.has_choice && depth < budget) {
+                (_, false) => {}
+                (0, true) => body.policy.backward_bias(gradients, layer.policy.view()),
+                (_, true) => {
+                    through_head(body.policy, params, gradients, layer.policy.view(), tape)
                 }
             }
             if depth > 0 {
@@ -212,6 +210,18 @@ impl<T: Real> Backward<T> {
             policy.row_mut(child.parent as usize)[child.action as usize] += credit;
         }
     }
+}
+
+/// Takes `gradient` back through a layer over the last states of `tape`.
+fn through_head<T: Real>(
+    head: Dense,
+    params: &Params<T>,
+    gradients: &mut Gradients<T>,
+    gradient: View<T>,
+    tape: &mut Tape<T>,
+) {
+    head.backward(gradients, tape.state(), gradient);
+    head.backward_input(params, gradients, gradient, tape.state_gradient_mut());
 }
 
 fn x_ln_x<T: Real>(x: T) -> T {

@@ -4,6 +4,9 @@ use rayon::prelude::*;
 use crate::error::{Error, require};
 use crate::evaluate::check_poses;
 
+/// Logged ranges are whole centimetres, so true ties are common; rounding must not break them.
+const TIE: f32 = 1e-6;
+
 /// The baseline without learning: how many test poses get the right class from the training pose
 /// whose readings along `sequence` are nearest in L1 distance, the first on a tie.
 pub fn nearest_neighbour(world: &World, split: &Split, sequence: &[usize]) -> Result<usize, Error> {
@@ -32,8 +35,9 @@ pub fn nearest_neighbour(world: &World, split: &Split, sequence: &[usize]) -> Re
         for (x, column) in features(pose).into_iter().zip(&columns) {
             distances.iter_mut().zip(column).for_each(|(sum, y)| *sum += (x - y).abs());
         }
-        let nearest = distances.iter().zip(&split.train).min_by(|a, b| a.0.total_cmp(b.0));
-        nearest.is_some_and(|(_, &nearest)| world.label(nearest) == world.label(**pose))
+        let tied = distances.iter().copied().fold(f32::INFINITY, f32::min) + TIE;
+        let nearest = distances.iter().position(|&distance| distance <= tied);
+        nearest.is_some_and(|nearest| world.label(split.train[nearest]) == world.label(**pose))
     };
     Ok(split.test.par_iter().filter(is_right).count())
 }

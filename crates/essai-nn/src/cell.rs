@@ -5,9 +5,10 @@ use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 use crate::gates;
+use crate::gradients::Gradients;
 use crate::panel::Onto;
-use crate::params::{Block, Gradients, Params};
-use crate::product::{add_transposed_product, product};
+use crate::params::{Block, Params};
+use crate::product::product;
 use crate::tape::Tape;
 
 /// How a cell turns its state `z` and a drive `x` into the next state.
@@ -111,7 +112,7 @@ impl Cell {
         std::mem::swap(&mut tape.d_state, &mut tape.d_parent);
         if tape.depth > 0 {
             let (state, d_carry) = (tape.steps[tape.depth].state.view(), tape.carry.view());
-            add_transposed_product(gradients.values[self.weight.0].view_mut(), state, d_carry);
+            gradients.add_product(self.weight, state, d_carry);
             gradients.pull_back(params, self.weight, d_carry, tape.d_state.view_mut(), onto);
         }
     }

@@ -1,10 +1,11 @@
 use essai_simd::Real;
 use rand::Rng;
 
+use crate::gradients::Gradients;
 use crate::matrix::{View, ViewMut};
 use crate::panel::Onto;
-use crate::params::{Block, Gradients, Params};
-use crate::product::{add_rows, add_transposed_product, product, repeat_row};
+use crate::params::{Block, Params};
+use crate::product::{product, repeat_row};
 
 /// The affine layer `y = x W + b`. With no inputs it is just its bias.
 #[derive(Clone, Copy, Debug)]
@@ -57,13 +58,13 @@ impl Dense {
     /// [`Self::backward`] for an input of zeros, without the product.
     #[track_caller]
     pub fn backward_bias<T: Real>(&self, gradients: &mut Gradients<T>, dy: View<T>) {
-        add_rows(gradients.values[self.bias.0].view_mut(), dy);
+        gradients.add_rows(self.bias, dy);
     }
 
     /// Adds to the gradients of `W` and `b`, given `dy`, the gradient of the output.
     #[track_caller]
     pub fn backward<T: Real>(&self, gradients: &mut Gradients<T>, x: View<T>, dy: View<T>) {
-        add_transposed_product(gradients.values[self.weight.0].view_mut(), x, dy);
+        gradients.add_product(self.weight, x, dy);
         self.backward_bias(gradients, dy);
     }
 

@@ -71,6 +71,18 @@ impl<T: Real> Matrix<T> {
         self.rows = rows;
     }
 
+    /// Adds a copy of `rows` at the end.
+    #[track_caller]
+    pub(crate) fn append(&mut self, rows: View<T>) {
+        assert_eq!(self.cols, rows.cols, "shapes do not fit");
+        let (first, width) = (self.rows, padded(self.cols));
+        self.set_rows(first + rows.rows);
+        for i in 0..rows.rows {
+            self.data[(first + i) * self.stride..][..width]
+                .copy_from_slice(&rows.padded_row(i)[..width]);
+        }
+    }
+
     /// Rows and columns.
     #[inline]
     pub fn shape(&self) -> (usize, usize) {

@@ -2,9 +2,10 @@ use std::f64::consts::PI;
 
 use essai_simd::{Real, dispatch, level, prelude::*};
 
+use crate::gradients::Gradients;
 use crate::lanes::{lanes, load, splat, store};
 use crate::matrix::Matrix;
-use crate::params::{Block, Gradients, Params};
+use crate::params::{Block, Params};
 
 const BETA_1: f64 = 0.9;
 const BETA_2: f64 = 0.999;
@@ -38,7 +39,8 @@ impl<T: Real> Optimizer<T> {
     ///
     /// Loshchilov and Hutter, *Decoupled weight decay regularization*, 2019.
     pub fn adamw(params: &Params<T>, weight_decay: f64) -> Self {
-        let moments = Gradients::new(params).values.into_iter().map(|m| [m.clone(), m]).collect();
+        let zeros = |(rows, cols)| [Matrix::zeros(rows, cols), Matrix::zeros(rows, cols)];
+        let moments = params.values.iter().map(Matrix::shape).map(zeros).collect();
         Self { adam: Some(Adam { moments, weight_decay, powers: [1.0; 2] }), ..Self::sgd(params) }
     }
 
@@ -58,7 +60,7 @@ impl<T: Real> Optimizer<T> {
         if let Some(Adam { powers, .. }) = &mut self.adam {
             *powers = [powers[0] * BETA_1, powers[1] * BETA_2];
         }
-        let blocks = params.values.iter_mut().zip(&mut gradients.values);
+        let blocks = params.values.iter_mut().zip(gradients.drain());
         dispatch!(level(), simd => {
             for (block, (weights, gradient)) in blocks.enumerate() {
                 let (w, g) = (weights.view_mut().data, gradient.view_mut().data);
@@ -69,7 +71,6 @@ impl<T: Real> Optimizer<T> {
                 }
             }
         });
-        gradients.forget_weights();
     }
 }
 

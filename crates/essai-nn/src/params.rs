@@ -1,17 +1,11 @@
-//! A network's weights, and the gradient of a loss with respect to them.
+//! A network's weights.
 
-use essai_simd::{Real, dispatch, level, prelude::*};
+use essai_simd::Real;
 use rand::{Rng, RngExt};
 
-use crate::lanes::{lanes, load, splat};
-use crate::matrix::{MAX_LANES, Matrix, View, ViewMut};
-use crate::panel::Onto;
-use crate::product::{add_dot_products, product, transpose};
+use crate::matrix::Matrix;
 
-/// Rows of a gradient for which transposing the weights does not pay.
-const FEW_ROWS: usize = 2;
-
-/// Names one matrix of a [`Params`], and the matching one of its [`Gradients`].
+/// Names one matrix of a [`Params`], and the matching one of its [`Gradients`](crate::Gradients).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Block(pub(crate) usize);
 
@@ -75,87 +69,5 @@ impl<T> std::ops::IndexMut<Block> for Params<T> {
     #[inline]
     fn index_mut(&mut self, block: Block) -> &mut Matrix<T> {
         &mut self.values[block.0]
-    }
-}
-
-/// The gradient at one setting of the weights. Backward passes add to it.
-///
-/// [`Optimizer::step`](crate::Optimizer::step) clears it. After changing the weights in any other
-/// way, call [`clear`](Self::clear).
-#[derive(Clone, Debug)]
-pub struct Gradients<T> {
-    pub(crate) values: Vec<Matrix<T>>,
-    /// Backward passes multiply by transposed weights; each is made once between two updates.
-    transposes: Vec<Matrix<T>>,
-    transposed: Vec<bool>,
-}
-
-impl<T: Real> Gradients<T> {
-    /// Zeros, for the blocks that `params` has now.
-    pub fn new(params: &Params<T>) -> Self {
-        let shapes = || params.values.iter().map(Matrix::shape);
-        Self {
-            values: shapes().map(|(rows, cols)| Matrix::zeros(rows, cols)).collect(),
-            transposes: shapes().map(|(rows, _)| Matrix::zeros(0, rows)).collect(),
-            transposed: vec![false; params.values.len()],
-        }
-    }
-
-    /// Starts again from zero.
-    pub fn clear(&mut self) {
-        self.values.iter_mut().for_each(Matrix::clear);
-        self.forget_weights();
-    }
-
-    /// The Euclidean norm over all blocks.
-    pub fn norm(&self) -> f64 {
-        #[inline(always)]
-        fn squares<S: Simd, T: Real>(simd: S, matrix: View<T>) -> f64 {
-            let mut sum = splat(simd, T::ZERO);
-            for values in matrix.data.chunks_exact(lanes::<S, T>()) {
-                let x = load(simd, values, 0);
-                sum += x * x;
-            }
-            sum.reduce_sum().to_f64()
-        }
-        let blocks =
-            self.values.iter().map(|m| dispatch!(level(), simd => squares(simd, m.view())));
-        blocks.sum::<f64>().sqrt()
-    }
-
-    pub(crate) fn forget_weights(&mut self) {
-        self.transposed.fill(false);
-    }
-
-    /// Adds `dy Wᵀ` to `dx`, or with [`Onto::Zero`] overwrites it. `W` is a block of `params`.
-    #[track_caller]
-    pub(crate) fn pull_back(
-        &mut self,
-        params: &Params<T>,
-        block: Block,
-        dy: View<T>,
-        dx: ViewMut<T>,
-        onto: Onto<T>,
-    ) {
-        if dy.rows <= FEW_ROWS && dy.cols >= MAX_LANES && !self.transposed[block.0] {
-            if let Onto::Zero = onto {
-                dx.data.fill(T::ZERO);
-            }
-            return add_dot_products(dx, dy, params[block].view());
-        }
-        let copy = &mut self.transposes[block.0];
-        if !std::mem::replace(&mut self.transposed[block.0], true) {
-            copy.set_rows(params[block].shape().1);
-            transpose(copy.view_mut(), params[block].view());
-        }
-        product(dx, onto, dy, copy.view());
-    }
-}
-
-impl<T> std::ops::Index<Block> for Gradients<T> {
-    type Output = Matrix<T>;
-
-    fn index(&self, block: Block) -> &Matrix<T> {
-        &self.values[block.0]
     }
 }

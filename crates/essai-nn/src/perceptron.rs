@@ -3,9 +3,10 @@ use rand::Rng;
 
 use crate::dense::Dense;
 use crate::gates::through_tanh;
+use crate::gradients::Gradients;
 use crate::lanes::{lanes, load, store};
 use crate::matrix::{Matrix, View, ViewMut};
-use crate::params::{Gradients, Params};
+use crate::params::Params;
 
 /// The function applied between the layers of a [`Perceptron`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@
 
 use essai_simd::{Real, dispatch, level, prelude::*};
 
-use crate::lanes::{add, add_neighbours, lanes, load, splat, store};
+use crate::lanes::{add, add_neighbours, first, lanes, load, splat, store};
 use crate::matrix::{MAX_LANES, View, ViewMut};
 use crate::narrow;
 use crate::panel::{DEPTH, Onto, Panel};
@@ -66,18 +66,31 @@ pub(crate) fn add_dot_products<T: Real>(mut out: ViewMut<T>, a: View<T>, b: View
     #[allow(clippy::needless_range_loop, reason = "constant bounds unroll into registers")]
     fn kernel<S: Simd, T: Real>(simd: S, out: &mut [T], a: &[T], b: View<T>) {
         let n = lanes::<S, T>();
-        for top in (0..b.rows).step_by(n) {
+        let (width, run) = (b.cols.next_multiple_of(n), n.min(4));
+        let a = &a[..width];
+        for top in (0..b.rows.div_ceil(n)).map(|group| group * n) {
             let mut sums = [splat(simd, T::ZERO); MAX_LANES];
-            let rows = b.slice(top..b.rows.min(top + n)).data;
-            for at in (0..b.cols.div_ceil(n)).map(|v| v * n) {
-                let (x, mut rest) = (load(simd, a, at), rows);
-                for i in 0..n {
-                    let Some((row, after)) = rest.split_at_checked(b.stride) else { break };
-                    (sums[i], rest) = (x.mul_add(load(simd, row, at), sums[i]), after);
+            let mut rest = &b.data[top * b.stride..];
+            for start in (0..n / run).map(|k| k * run) {
+                if rest.is_empty() {
+                    break;
+                }
+                // Past the last row, `a` stands in; those sums are masked below.
+                let mut rows = [a; 4];
+                for row in &mut rows[..run] {
+                    if let Some((next, after)) = rest.split_at_checked(b.stride) {
+                        (*row, rest) = (&next[..width], after);
+                    }
+                }
+                for at in (0..width / n).map(|v| v * n) {
+                    let x = load(simd, a, at);
+                    for i in 0..run {
+                        sums[start + i] = x.mul_add(load(simd, rows[i], at), sums[start + i]);
+                    }
                 }
             }
             add_neighbours::<S, T>(&mut sums[..n], n);
-            add::<S, T>(out, top, sums[0]);
+            add::<S, T>(out, top, first(b.rows - top, sums[0], T::ZERO));
         }
     }
     assert_eq!((a.rows, a.cols, b.rows), (out.rows, b.cols, out.cols), "shapes do not fit");

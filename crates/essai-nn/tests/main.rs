@@ -40,15 +40,19 @@ fn dense_matches_nalgebra<T: Real>(rows: usize, inputs: usize, outputs: usize, e
         |ours: &Matrix<T>, exact| assert_relative_eq!(plain(ours), exact, epsilon = epsilon);
     close(&y, plain(&x) * &w + &ones * plain(&params[layer.bias]));
     close(&dx, dx_before + plain(&dy) * w.transpose());
-    close(&gradients[layer.weight], plain(&x).transpose() * plain(&dy));
-    close(&gradients[layer.bias], ones.transpose() * plain(&dy));
+    close(gradients.of(layer.weight), plain(&x).transpose() * plain(&dy));
+    close(gradients.of(layer.bias), ones.transpose() * plain(&dy));
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn dense_layers_of_any_shape(rows in 0..150usize, inputs in 0..150usize, outputs in 1..150usize) {
+    fn dense_layers_of_any_shape(
+        rows in prop_oneof![0..10usize, 0..150usize],
+        inputs in prop_oneof![0..6usize, 0..300usize],
+        outputs in prop_oneof![1..6usize, 1..150usize],
+    ) {
         dense_matches_nalgebra::<f32>(rows, inputs, outputs, 1e-4);
         dense_matches_nalgebra::<f64>(rows, inputs, outputs, 1e-12);
     }
@@ -81,7 +85,7 @@ fn check_gradient(params: &Params<f64>, loss: impl Fn(&Params<f64>, &mut Gradien
             });
             (above - below) / 2e-5
         });
-        let error = (plain(&gradients[block]) - &numeric).norm() / numeric.norm();
+        let error = (plain(gradients.of(block)) - &numeric).norm() / numeric.norm();
         assert!(error < 1e-7, "{}: {error}", params.name(block));
     }
 }

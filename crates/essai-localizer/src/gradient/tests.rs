@@ -83,7 +83,7 @@ fn backward(
     let mut gradients = Gradients::new(&network.params);
     let label = |root| label(first + root as usize);
     Backward::default().run(forest, network, objective, label, &mut gradients);
-    network.params.blocks().map(|block| gradients[block].values().collect()).collect()
+    network.params.blocks().map(|block| gradients.of(block).values().collect()).collect()
 }
 
 /// A pose's episode along one sequence, with its probability and Δ.
@@ -175,7 +175,7 @@ fn sampled_mean(network: &Network<f64>, objective: &Objective, draws: u32) -> (B
         );
     }
     let count = f64::from(1000 / draws * 100);
-    let mean = |block| gradients[block].values().map(|sum| sum / count).collect();
+    let mean = |block| gradients.of(block).values().map(|sum| sum / count).collect();
     (network.params.blocks().map(mean).collect(), count * f64::from(draws))
 }
 

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::world::{Place, RAYS, Sensor};
 
-/// Updates that the default recipe makes on a log, however long it is.
-const LOG_UPDATES: usize = 1500;
+/// Updates that the default recipe makes on a log, or 20 epochs of a very long one.
+const LOG_UPDATES: usize = 3000;
 /// Noise on a log's scaled readings, without which a few thousand scans are learned by heart.
-const LOG_NOISE: f64 = 0.2;
+const LOG_NOISE: f64 = 0.25;
 
 /// Trains an agent to name its cell, in a 4 × 4 grid, after a few actions of its choice.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -245,7 +245,7 @@ impl Localize {
             self.policy_rate = given.rate;
             if !is_maze {
                 let updates = self.load(inputs)?.data.folds[0].train.len() / given.batch.max(1);
-                self.epochs = LOG_UPDATES.div_ceil(updates.max(1));
+                self.epochs = LOG_UPDATES.div_ceil(updates.max(1)).max(20);
                 self.noise = LOG_NOISE;
             }
         }
