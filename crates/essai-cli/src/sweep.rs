@@ -16,7 +16,7 @@ use crate::{Exit, arguments};
 const INTERRUPTED: u8 = 130;
 const RESUME: &str = "Finished runs are stored; run the same command again to resume.";
 /// Past this many, failures are only counted until the end.
-const FAILURES_TOLD: usize = 50;
+const FAILURES_TOLD: usize = 20;
 
 pub fn run(registry: &Registry, matches: &ArgMatches) -> Result<(), Exit> {
     let paths: Vec<PathBuf> = matches.get_many("configs").into_iter().flatten().cloned().collect();

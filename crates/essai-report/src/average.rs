@@ -8,8 +8,10 @@ use crate::Estimate;
 const MAX_CURVE_POINTS: usize = 400;
 const MAX_POOLED_POINTS: usize = 2000;
 
-/// Each series averaged over the seeds that have it, with its 95% band.
+/// Each series averaged over the seeds that have it, with its 95% band. On a log axis the
+/// logarithms are averaged, so that the band stays above zero.
 pub(crate) fn series(seeds: &[&Lines]) -> Vec<Series> {
+    let log_y = seeds.iter().any(|lines| lines.log_y);
     let mut by_name: IndexMap<&str, Vec<&Series>> = IndexMap::new();
     for series in seeds.iter().flat_map(|lines| &lines.series) {
         by_name.entry(&series.name).or_default().push(series);
@@ -21,9 +23,21 @@ pub(crate) fn series(seeds: &[&Lines]) -> Vec<Series> {
             first.clone()
         }
         [first, ..] if first.points_only => pool(&seeds),
+        _ if log_y => {
+            let logs: Vec<_> =
+                seeds.iter().map(|&series| mapped(series.clone(), f64::ln)).collect();
+            mapped(mean_curve(&logs.iter().collect::<Vec<_>>()), f64::exp)
+        }
         _ => mean_curve(&seeds),
     };
     by_name.into_values().map(merge).collect()
+}
+
+fn mapped(mut series: Series, map: fn(f64) -> f64) -> Series {
+    for value in series.y.iter_mut().chain(&mut series.low).chain(&mut series.high) {
+        *value = map(*value);
+    }
+    series
 }
 
 fn pool(seeds: &[&Series]) -> Series {
@@ -128,6 +142,13 @@ mod tests {
             (&[0.0, 1.0, 2.0, 3.0][..], &[1.0, 2.0, 3.0, 5.0][..])
         );
         assert!(mean.low[2] < 3.0 && mean.low[3].is_nan());
+    }
+
+    #[test]
+    fn a_log_axis_gets_the_geometric_mean() {
+        let curve = |y: f64| Lines::new("", "", "").line("a", [(0.0, y)]).log_y();
+        let mean = &series(&[&curve(1.0), &curve(100.0)])[0];
+        assert!((mean.y[0] - 10.0).abs() < 1e-12 && mean.low[0] > 0.0);
     }
 
     #[test]

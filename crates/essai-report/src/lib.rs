@@ -5,6 +5,7 @@
 
 mod average;
 mod draw;
+mod failures;
 mod format;
 mod index;
 mod page;
@@ -18,11 +19,12 @@ use std::path::{Path, PathBuf};
 
 use essai_sweep::{Error, Results, write_if_changed};
 
+pub use crate::failures::failures_text;
 pub use crate::format::{counts_text, plural};
 pub use crate::index::write_index;
 pub use crate::stats::Estimate;
 use crate::summary::Summary;
-pub use crate::text::{failures_text, printable};
+pub use crate::text::printable;
 
 /// The statistics of a sweep, ready to be written in any form.
 #[derive(Debug)]

@@ -1,53 +1,17 @@
 //! Reports for a terminal.
 
 use essai_sweep::figure::{Cell, Listing};
-use essai_sweep::{Error, Figure, Results};
-use indexmap::IndexMap;
+use essai_sweep::{Error, Figure};
 
 use crate::format::{self, clipped, plural};
 use crate::summary::Summary;
 
 const MAX_ROWS: usize = 40;
 const MAX_HEADLINES: usize = 5;
-const MAX_REASONS: usize = 20;
-const RUNS_PER_REASON: usize = 5;
 
 /// `text` with its control characters, but for line breaks, made harmless to a terminal.
 pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
-}
-
-/// Each reason for failure, with how many runs it hit and the labels of the first few.
-pub(crate) fn failures(results: &Results) -> IndexMap<&str, (usize, Vec<String>)> {
-    let mut reasons: IndexMap<&str, (usize, Vec<String>)> = IndexMap::new();
-    for (row, run) in results.finished() {
-        if let Some(reason) = &run.failure {
-            let listed = reasons.len() < 5 * MAX_REASONS;
-            let (count, runs) = reasons.entry(reason).or_default();
-            *count += 1;
-            if *count <= RUNS_PER_REASON && (listed || *count > 1) {
-                runs.push(results.manifest().run_label(row, run.seed));
-            }
-        }
-    }
-    reasons
-}
-
-/// The failed runs, by reason. Empty if there are none.
-pub fn failures_text(results: &Results) -> String {
-    let reasons = failures(results);
-    let mut text = String::new();
-    for (reason, (count, runs)) in reasons.iter().take(MAX_REASONS) {
-        text += &format!("  {} failed: {reason}\n", plural(*count, "run"));
-        runs.iter().for_each(|run| text += &format!("    {run}\n"));
-        if *count > runs.len() {
-            text += &format!("    and {} more\n", count - runs.len());
-        }
-    }
-    if reasons.len() > MAX_REASONS {
-        text += &format!("  and {}\n", plural(reasons.len() - MAX_REASONS, "other reason"));
-    }
-    text
 }
 
 pub(crate) fn sweep(summary: &Summary) -> String {
@@ -117,7 +81,7 @@ fn listing(listing: &Listing) -> String {
 
 pub(crate) fn cell_text(cell: &Cell) -> String {
     match cell {
-        Cell::Number(value) => format::significant(*value, 5),
+        Cell::Number(value) => format::significant(*value, 6),
         Cell::Text(text) => clipped(text, 200),
     }
 }

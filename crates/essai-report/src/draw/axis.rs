@@ -36,9 +36,13 @@ impl Axis {
 
     /// Marks these values instead, if they are few and far enough apart to label.
     pub fn marking(mut self, values: &[f64]) -> Self {
+        let is_round = |&value: &f64| {
+            let label = self.label(value);
+            label.len() <= 6 && label.parse() == Ok(value)
+        };
         let gap = 0.09 * self.length();
         let apart = values.windows(2).all(|pair| self.place(pair[1]) - self.place(pair[0]) >= gap);
-        if apart && !values.is_empty() && values.iter().all(|&value| self.label(value).len() <= 6) {
+        if apart && !values.is_empty() && values.iter().all(is_round) {
             self.ticks = values.to_vec();
         }
         self

@@ -50,6 +50,7 @@ pub(crate) fn draw(map: &Heatmap, (low, high): (f64, f64)) -> Markup {
     };
     let is_dark = |cell| level(cell).map(|level| colour(stops, level)).is_some_and(|it| it.1 < 150);
     let value = |value: f64| match map.percent {
+        _ if value.abs() < 1e-5 * (high - low) => "0".to_owned(),
         true => format!("{}%", format::significant(100.0 * value, 3)),
         false => format::significant(value, 3),
     };
@@ -138,7 +139,7 @@ pub(crate) fn draw(map: &Heatmap, (low, high): (f64, f64)) -> Markup {
         p.scale {
             (value(low))
             i style={ "background:linear-gradient(90deg," (stops.map(|stop| stop.to_string()).join(",")) ")" } {}
-            (value(high)) " " (map.label)
+            (value(high)) " · " (map.label)
         }
     }
 }

@@ -129,7 +129,7 @@ impl<'a> Frame<'a> {
             .margin_top(14)
             .margin_right(36)
             .x_label_area_size(88)
-            .y_label_area_size(64 + 14 * self.y.label_chars() as u32)
+            .y_label_area_size(72 + 14 * self.y.label_chars() as u32)
             .build_cartesian_2d(self.x.clone(), self.y.clone())?;
         let font = ("sans-serif", FONT_SIZE).into_font().color(&rgb(INK));
         area.configure_mesh()
@@ -142,6 +142,9 @@ impl<'a> Frame<'a> {
             .set_all_tick_mark_size(8)
             .draw()?;
 
+        // Many bands lie on one another, so each is fainter.
+        let banded = chart.curves.iter().filter(|curve| !curve.series.low.is_empty()).count();
+        let shade = 0.2 / (banded.max(1) as f64).sqrt();
         for Curve { series, colour, .. } in &chart.curves {
             let edges = series.x.iter().zip(series.low.iter().zip(&series.high));
             let edges: Vec<_> = edges.map(|(&x, (&low, &high))| (x, low, high)).collect();
@@ -162,7 +165,7 @@ impl<'a> Frame<'a> {
                     let outline = upper.chain(stretch.iter().rev().map(|&(x, low, _)| (x, low)));
                     area.draw_series([Polygon::new(
                         outline.collect::<Vec<_>>(),
-                        rgb(*colour).mix(0.14),
+                        rgb(*colour).mix(shade),
                     )])?;
                 }
             }

@@ -84,11 +84,14 @@ pub(super) fn section(summary: &Summary) -> Result<Markup, Error> {
     drawn.retain(|(_, own, _)| !own.is_empty());
 
     let seeds = summary.manifest.seeds.len();
+    let geometric =
+        figures.values().flatten().any(|it| matches!(&it.1, Averaged::Lines(lines) if lines.log_y));
     Ok(html! {
         @if !drawn.is_empty() {
             p.small {
                 @if seeds > MAX_SEEDS { "Means over the first " (MAX_SEEDS) " seeds, with 95% bands. " }
                 @else if seeds > 1 { "Means over seeds, with 95% bands. " }
+                @if seeds > 1 && geometric { "On a log axis the mean is geometric. " }
                 @if rows.len() < summary.rows().len() { (rows.len()) " of " (summary.rows().len()) " settings are drawn. " }
                 @if cut { "Some panels are left out to keep this page small." }
             }

@@ -3,14 +3,15 @@
 use essai_sweep::{Lines, Metric, Series};
 use maud::{Markup, html};
 
-use super::{panel, panels, table};
+use super::{folded, panel, panels, table};
 use crate::draw::bars::{self, Bar};
 use crate::draw::lines::{Chart, Curve, Entry, Frame, INK, Stroke};
 use crate::draw::{PALETTE, extent};
 use crate::summary::{Factor, Summary};
 
 const MAX_METRICS: usize = 6;
-const MAX_CHARTS: usize = 6;
+const MAX_LINES: usize = 48;
+const MAX_CHARTS: usize = 12;
 const MAX_POINTS: usize = 200;
 const MAX_BARS: usize = 60;
 /// Up to this many values of x, a metric with published figures also gets a table of its own.
@@ -28,7 +29,11 @@ pub(super) fn section(summary: &Summary) -> Markup {
     let narrow =
         lines.len() > 1 && summary.manifest.parameters[layout.x].values.len() <= MAX_COLUMNS;
     html! {
-        div.large { (panels(&metrics.iter().flat_map(|metric| layout.draw(metric)).collect::<Vec<_>>())) }
+        @if layout.charts.len() == 1 {
+            div.large { (panels(&metrics.iter().flat_map(|metric| layout.draw(metric)).collect::<Vec<_>>())) }
+        } @else {
+            @for metric in metrics { (heading(metric)) (folded(&layout.draw(metric), MAX_CHARTS)) }
+        }
         @if summary.manifest.seeds.len() > 1 { p.small { "Means over seeds, with 95% bands." } }
         (left_out(lines.len(), layout.all_lines, "lines"))
         @for metric in metrics.iter().filter(|it| narrow && !summary.published_for(&it.name).is_empty()) {
@@ -45,16 +50,24 @@ fn title(metric: &Metric) -> String {
     metric.name.replace('_', " ")
 }
 
+/// What stands above the several panels of a metric.
+fn heading(metric: &Metric) -> Markup {
+    html! { h3 { (title(metric)) } p.small { (metric.help) } }
+}
+
+/// The only panel of a metric.
+fn titled(metric: &Metric, body: &Markup) -> Markup {
+    panel(&title(metric), &html! { p.small { (metric.help) } (body) })
+}
+
 /// A panel a metric; or, if there are many settings, one for each level of the first factor.
 fn as_bars(summary: &Summary, metrics: &[Metric]) -> Markup {
     let rows = summary.shown_rows(MAX_BARS);
     let split = usize::from(rows.len() > PALETTE.len() && summary.factors.len() > 1);
     let (outer, inner) = summary.factors.split_at(split);
     let groups = summary.group(rows.iter().copied(), outer);
-    let help = |metric: &Metric| html! { p.small { (metric.help) } };
-    let whole = |metric: &Metric| {
-        panel(&title(metric), &html! { (help(metric)) (bars_of(summary, &rows, inner, metric)) })
-    };
+
+    let whole = |metric: &Metric| titled(metric, &bars_of(summary, &rows, inner, metric));
     let part = |rows: &[usize], metric| {
         panel(&summary.describe(rows[0], outer), &bars_of(summary, rows, inner, metric))
     };
@@ -63,8 +76,7 @@ fn as_bars(summary: &Summary, metrics: &[Metric]) -> Markup {
             (panels(&metrics.iter().map(whole).collect::<Vec<_>>()))
         } @else {
             @for metric in metrics {
-                h3 { (title(metric)) }
-                (help(metric))
+                (heading(metric))
                 (panels(&groups.iter().map(|rows| part(rows, metric)).collect::<Vec<_>>()))
             }
         }
@@ -127,7 +139,7 @@ impl<'a> Layout<'a> {
         // The lines through the best settings are kept when there are too many.
         let mut keep: Vec<usize> = (0..lines.len()).collect();
         keep.sort_by_key(|&line| !lines[line].iter().any(|row| summary.best.contains(row)));
-        keep.truncate(MAX_CHARTS * PALETTE.len());
+        keep.truncate(MAX_LINES);
         keep.sort_unstable();
         let mut lines: Vec<_> =
             keep.into_iter().map(|line| std::mem::take(&mut lines[line])).collect();
@@ -136,11 +148,15 @@ impl<'a> Layout<'a> {
             *rows = rows.iter().copied().step_by(rows.len().div_ceil(MAX_POINTS)).collect();
         }
 
-        let outer = if lines.len() > PALETTE.len() && inner.len() > 1 {
-            vec![inner.remove(0)]
-        } else {
-            vec![]
+        // Leading factors go to name the charts until the lines of each have a colour apiece.
+        let mut outer = Vec::new();
+        let crowded = |outer: &[Factor]| {
+            let charts = summary.group(lines.iter().map(|rows| rows[0]), outer);
+            charts.iter().any(|lines| lines.len() > PALETTE.len())
         };
+        while inner.len() > 1 && crowded(&outer) {
+            outer.push(inner.remove(0));
+        }
         let mut charts = Vec::new();
         for firsts in summary.group(lines.iter().map(|rows| rows[0]), &outer) {
             let own: Vec<_> =
@@ -179,12 +195,9 @@ impl<'a> Layout<'a> {
         let Some(frame) = Frame::around(&labels, &charts.iter().collect::<Vec<_>>()) else {
             return vec![];
         };
-        let draw = |(facet, chart): (&Facet, &Chart)| {
-            let caption = match self.summary.describe(facet.lines[0][0], &self.outer) {
-                which if which.is_empty() => title(metric),
-                which => format!("{}: {which}", title(metric)),
-            };
-            panel(&caption, &html! { p.small { (metric.help) } (frame.draw(chart)) })
+        let draw = |(facet, chart): (&Facet, &Chart)| match charts.len() {
+            1 => titled(metric, &frame.draw(chart)),
+            _ => panel(&self.summary.describe(facet.lines[0][0], &self.outer), &frame.draw(chart)),
         };
         self.charts.iter().zip(&charts).map(draw).collect()
     }

@@ -10,13 +10,12 @@ use indexmap::IndexMap;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::failures::causes;
 use crate::format::{clipped, plural};
 use crate::summary::Summary;
-use crate::text::failures;
 
 /// By this a page is known to be ours, and so safe to replace.
 pub(crate) const GENERATOR: &str = r#"<meta name="generator" content="essai">"#;
-const MAX_REASONS: usize = 50;
 const MAX_NOTES: usize = 20;
 /// The panels of a figure that show without a click.
 const OPEN_PANELS: usize = 6;
@@ -114,20 +113,19 @@ fn folded(panels: &[Markup], open: usize) -> Markup {
 }
 
 fn failed_runs(summary: &Summary) -> Markup {
-    let reasons = failures(summary.results);
+    let (causes, others) = causes(summary.results);
     html! {
-        @for (reason, (count, runs)) in reasons.iter().take(MAX_REASONS) {
+        @for cause in &causes {
             div.failure {
-                p.reason { (clipped(reason, 2000)) }
-                p.small {
-                    (plural(*count, "run")) ": " (clipped(&runs.join("; "), 1000))
-                    @if *count > runs.len() { "; …" }
+                p.reason { (clipped(cause.reason(), 2000)) }
+                details open[cause.count <= 3] {
+                    summary { (plural(cause.count, "run")) }
+                    @for run in cause.runs() { p.small { (clipped(&run, 300)) } }
+                    @if cause.count > cause.runs().count() { p.small { "runs.csv marks the rest." } }
                 }
             }
         }
-        @if reasons.len() > MAX_REASONS {
-            p.small { "And " (plural(reasons.len() - MAX_REASONS, "other reason")) "." }
-        }
+        @if others > 0 { p.small { "And " (plural(others, "run")) " for other reasons." } }
     }
 }
 
