@@ -69,7 +69,8 @@ impl<'a> Report<'a> {
         update(&folder.join("summary.csv"), tables::summary(&self.summary))?;
         update(&folder.join("timings.csv"), tables::timings(&self.summary))?;
         update(&folder.join("files.csv"), tables::files(&self.summary))?;
-        index::write_card(folder, self.summary.results)?;
+        update(&folder.join("failures.csv"), tables::failures(&self.summary))?;
+index::write_card(folder, self.summary.results)?;
         self.write_page(folder)
     }
 }

@@ -49,6 +49,14 @@ pub(crate) fn files(summary: &Summary) -> io::Result<Vec<u8>> {
     })
 }
 
+/// One row for each failed run.
+pub(crate) fn failures(summary: &Summary) -> io::Result<Vec<u8>> {
+    write(summary, ["seed", "reason"].map(str::to_owned).into(), |row, add| {
+        let mut failed = summary.results.runs(row).filter_map(|(seed, run)| Some((seed, run?.failure.as_deref()?)));
+        failed.try_for_each(|(seed, reason)| add(vec![Field::Integer(seed.into()), reason.into()]))
+    })
+}
+
 fn by_run(summary: &Summary, names: Vec<&str>, of: fn(&Record) -> &Numbers) -> io::Result<Vec<u8>> {
     let header = ["seed", "status"].iter().chain(&names).map(|&name| name.to_owned());
     write(summary, header.collect(), |row, add| {

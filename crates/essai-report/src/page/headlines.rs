@@ -12,7 +12,7 @@ use crate::summary::{Factor, Summary};
 const MAX_METRICS: usize = 6;
 const MAX_LINES: usize = 48;
 const MAX_CHARTS: usize = 12;
-const MAX_POINTS: usize = 200;
+const MAX_POINTS: usize = 100;
 const MAX_BARS: usize = 60;
 /// Up to this many values of x, a metric with published figures also gets a table of its own.
 const MAX_COLUMNS: usize = 10;

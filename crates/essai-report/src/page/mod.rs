@@ -121,7 +121,7 @@ fn failed_runs(summary: &Summary) -> Markup {
                 details open[cause.count <= 3] {
                     summary { (plural(cause.count, "run")) }
                     @for run in cause.runs() { p.small { (clipped(&run, 300)) } }
-                    @if cause.count > cause.runs().count() { p.small { "runs.csv marks the rest." } }
+                    @if cause.count > cause.runs().count() { p.small { "failures.csv lists the rest." } }
                 }
             }
         }

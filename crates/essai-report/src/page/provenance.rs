@@ -24,7 +24,7 @@ pub(super) fn files(summary: &Summary) -> Markup {
         return html! { @for (_, run) in runs { p.links { (links(&run.files)) } } };
     }
     html! {
-        p.links { (links(&["runs.csv", "summary.csv", "timings.csv", "files.csv"].map(str::to_owned))) }
+        p.links { (links(&["runs.csv", "summary.csv", "timings.csv", "files.csv", "failures.csv"].map(str::to_owned))) }
         @if runs.peek().is_some() {
             details {
                 summary { "Tables and files of each run" }
