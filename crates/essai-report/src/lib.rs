@@ -70,7 +70,7 @@ impl<'a> Report<'a> {
         update(&folder.join("timings.csv"), tables::timings(&self.summary))?;
         update(&folder.join("files.csv"), tables::files(&self.summary))?;
         update(&folder.join("failures.csv"), tables::failures(&self.summary))?;
-index::write_card(folder, self.summary.results)?;
+        index::write_card(folder, self.summary.results)?;
         self.write_page(folder)
     }
 }

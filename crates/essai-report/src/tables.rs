@@ -52,7 +52,10 @@ pub(crate) fn files(summary: &Summary) -> io::Result<Vec<u8>> {
 /// One row for each failed run.
 pub(crate) fn failures(summary: &Summary) -> io::Result<Vec<u8>> {
     write(summary, ["seed", "reason"].map(str::to_owned).into(), |row, add| {
-        let mut failed = summary.results.runs(row).filter_map(|(seed, run)| Some((seed, run?.failure.as_deref()?)));
+        let mut failed = summary
+            .results
+            .runs(row)
+            .filter_map(|(seed, run)| Some((seed, run?.failure.as_deref()?)));
         failed.try_for_each(|(seed, reason)| add(vec![Field::Integer(seed.into()), reason.into()]))
     })
 }

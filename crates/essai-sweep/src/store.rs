@@ -18,7 +18,8 @@ use crate::{Digest, Error, Manifest, Record};
 
 const FORMAT: &str = "essai store 1";
 /// What a report writes beside the store, and so must not find there without one.
-const OUTPUTS: [&str; 6] = ["runs.csv", "failures.csv", "summary.csv", "timings.csv", "files.csv", "report.html"];
+const OUTPUTS: [&str; 6] =
+    ["runs.csv", "failures.csv", "summary.csv", "timings.csv", "files.csv", "report.html"];
 
 /// Writes a file whole or not at all.
 pub fn write_atomically(

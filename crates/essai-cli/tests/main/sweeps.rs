@@ -117,7 +117,10 @@ fn failures_are_isolated_explained_and_retried() {
     assert!(reasons.iter().all(|reason| ended.stderr.contains(reason)));
     assert_eq!(lab.runs("status"), "failed failed failed done");
     assert_eq!(lab.runs("score"), "   0");
-assert_eq!(lab.column("results/a/failures.csv", "reason"), [reasons[0], reasons[1], "diverged "]);
+    assert_eq!(
+        lab.column("results/a/failures.csv", "reason"),
+        [reasons[0], reasons[1], "diverged "]
+    );
     lab.ok("status results/a")
         .says(&reasons)
         .says(&["1 done, 3 failed, 0 pending", "mode=panic seed=0"]);
