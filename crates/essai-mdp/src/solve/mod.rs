@@ -69,7 +69,7 @@ pub struct Solution {
     /// The second and later stages of a finite horizon; only the second, unless they were kept.
     pub later_stages: Vec<Stage>,
     /// For the average, where the model's structure gives all states one gain: how much better
-    /// each state is than the first. The policy is greedy for it, but no bound covers it.
+    /// each state is than the first. No bound covers it.
     pub bias: Option<Vec<f64>>,
     /// How the solver got there; thinned after 100 iterations. The last entry has the totals.
     pub history: Vec<Progress>,

@@ -201,6 +201,7 @@ impl<'a> Search<'a> {
         self.order = ranking.order;
         self.bellman = Bellman::new(&self.model);
         self.evaluator.forget_rows();
+        self.evaluator.cramped = true;
     }
 
     /// `TV` and the greedy pairs of the latest backup, in the original numbering.

@@ -44,8 +44,8 @@ pub fn cassandra(source: impl Read) -> Result<Model, ModelError> {
         }
         expansion = statement.expansion;
     }
-    let observed = observation_rows(&preamble, sightings, rewards.depend_on(3))?;
-    assemble(preamble, transitions, &observed, &rewards, lexer.line())
+    let observed = observation_rows(&preamble, sightings, rewards.depend_on_observation())?;
+    assemble(preamble, transitions, &observed, rewards, lexer.line())
 }
 
 /// A `T`, `O` or `R` statement, past its first colon.
@@ -131,7 +131,7 @@ impl<R: BufRead> Statement<'_, R> {
             for next in span(next, states.count) {
                 for seen in span(observation, observations.as_ref().map_or(1, |set| set.count)) {
                     let value = self.lexer.number("a finite reward or cost", f64::is_finite)?;
-                    into.set([action, state, next, seen], value);
+                    into.set(state, [action, next, seen], value);
                 }
             }
         }
@@ -151,9 +151,7 @@ fn observation_rows(
     else {
         return Ok(rows);
     };
-    sightings.sort();
-    for state in 0..states.count {
-        let mut of_state = sightings.of_state(state);
+    for (state, mut of_state) in (0..states.count).zip(sightings.by_state()) {
         for action in 0..actions.count {
             let line = of_state.resolve(action, observations.count, &mut row);
             let sum = check_distribution(row.iter().map(|entry| entry.1)).map_err(|fault| {
@@ -175,15 +173,15 @@ fn assemble(
     preamble: Preamble,
     mut transitions: Distributions,
     observed: &Rows,
-    rewards: &Rewards,
+    mut rewards: Rewards,
     last_line: u64,
 ) -> Result<Model, ModelError> {
     let Preamble { states, actions, observations, discount, costs, start } = preamble;
-    let (by_next, by_observation) = (rewards.depend_on(2), rewards.depend_on(3));
+    let (by_next, by_observation) =
+        (rewards.depend_on_next_state(), rewards.depend_on_observation());
     let (mut draft, mut row) = (Draft::default(), Vec::new());
-    transitions.sort();
-    for state in 0..states.count {
-        let mut of_state = transitions.of_state(state);
+    let statements = transitions.by_state().zip(rewards.by_state());
+    for (state, (mut of_state, reward_of)) in (0..states.count).zip(statements) {
         for action in 0..actions.count {
             let line = of_state.resolve(action, states.count, &mut row);
             // Checked here as well, so that a false header fails before it takes any memory.
@@ -206,15 +204,15 @@ fn assemble(
                 if by_observation {
                     let seen =
                         observed.row(next as usize * actions.count as usize + action as usize);
-                    let reward = |observation| rewards.get([action, state, next, observation]);
+                    let reward = |observation| reward_of([action, next, observation]);
                     seen.entries()
                         .for_each(|(observation, q)| payoff.add(p * q, reward(observation)));
                 } else if by_next {
-                    payoff.add(p, rewards.get([action, state, next, 0]));
+                    payoff.add(p, reward_of([action, next, 0]));
                 }
             }
             let varies = by_next || by_observation;
-            let reward = if varies { payoff.mean() } else { rewards.get([action, state, 0, 0]) };
+            let reward = if varies { payoff.mean() } else { reward_of([action, 0, 0]) };
             draft.close_pair(action as usize, reward, 0.0);
         }
         draft.dynamics.close_state();

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
 /// The wildcard `*`.
 pub(super) const ANY: u32 = u32::MAX;
 /// As a column: the row's own state, which is how `identity` is stored.
@@ -43,20 +41,23 @@ impl Distributions {
         self.value.push(value);
     }
 
-    /// Readies the statements for [`Self::of_state`].
-    pub fn sort(&mut self) {
+    /// The statements that bear on each state in turn, from 0.
+    pub fn by_state(&mut self) -> impl Iterator<Item = StateRows<'_>> {
         self.runs.sort_unstable_by_key(|run| (run.state, run.action, run.entries.start));
-    }
-
-    pub fn of_state(&self, state: u32) -> StateRows<'_> {
-        let runs = [state, ANY].map(|state| equal_range(&self.runs, state, |run| run.state));
-        StateRows { all: self, state, runs, applying: Vec::new() }
+        let all = &*self;
+        let runs = by_state(&all.runs, |run| run.state);
+        (0..).zip(runs).map(|(state, runs)| StateRows { all, state, runs, applying: Vec::new() })
     }
 }
 
-fn equal_range(runs: &[Run], wanted: u32, key: impl Fn(&Run) -> u32) -> &[Run] {
-    let from = &runs[runs.partition_point(|run| key(run) < wanted)..];
-    &from[..from.iter().take_while(|run| key(run) == wanted).count()]
+/// For each state in turn, its own items and those for any state, among items sorted by state.
+fn by_state<T>(items: &[T], state_of: impl Fn(&T) -> u32) -> impl Iterator<Item = [&[T]; 2]> {
+    let (mut rest, for_any) = items.split_at(items.partition_point(|item| state_of(item) != ANY));
+    (0..).map(move |state| {
+        let own;
+        (own, rest) = rest.split_at(rest.iter().take_while(|item| state_of(item) == state).count());
+        [own, for_any]
+    })
 }
 
 /// The statements that bear on one state.
@@ -72,7 +73,8 @@ impl StateRows<'_> {
     pub fn resolve(&mut self, action: u32, width: u32, row: &mut Vec<(u32, f64)>) -> Option<u64> {
         self.applying.clear();
         for (runs, action) in self.runs.iter().flat_map(|runs| [(runs, action), (runs, ANY)]) {
-            self.applying.extend(equal_range(runs, action, |run| run.action));
+            let from = &runs[runs.partition_point(|run| run.action < action)..];
+            self.applying.extend(from.iter().take_while(|run| run.action == action));
         }
         self.applying.sort_unstable_by_key(|run| run.entries.start);
         row.clear();
@@ -96,36 +98,55 @@ impl StateRows<'_> {
     }
 }
 
-/// The `R` statements, keyed by action, state, next state and observation.
+/// One number of an `R` statement.
+struct Reward {
+    state: u32,
+    /// The action, the next state and the observation.
+    key: [u32; 3],
+    /// Its place in the file.
+    order: usize,
+    value: f64,
+}
+
+/// The `R` statements.
 #[derive(Default)]
 pub(super) struct Rewards {
-    /// Each key's latest place in the file, and its value.
-    latest: FxHashMap<[u32; 4], (u64, f64)>,
-    count: u64,
+    entries: Vec<Reward>,
     /// Which fields are [`ANY`], for each shape of key that occurs.
-    shapes: Vec<[bool; 4]>,
+    shapes: Vec<[bool; 3]>,
 }
 
 impl Rewards {
-    pub fn set(&mut self, key: [u32; 4], value: f64) {
+    pub fn set(&mut self, state: u32, key: [u32; 3], value: f64) {
         let shape = key.map(|field| field == ANY);
         if !self.shapes.contains(&shape) {
             self.shapes.push(shape);
         }
-        self.count += 1;
-        self.latest.insert(key, (self.count, value));
+        self.entries.push(Reward { state, key, order: self.entries.len(), value });
     }
 
-    /// Whether any statement names a value of this field of the key.
-    pub fn depend_on(&self, field: usize) -> bool {
-        self.shapes.iter().any(|shape| !shape[field])
+    pub fn depend_on_next_state(&self) -> bool {
+        self.shapes.iter().any(|shape| !shape[1])
     }
 
-    pub fn get(&self, key: [u32; 4]) -> f64 {
-        let masked =
-            |shape: &[bool; 4]| std::array::from_fn(|i| if shape[i] { ANY } else { key[i] });
-        let matches =
-            self.shapes.iter().filter_map(|shape| self.latest.get::<[u32; 4]>(&masked(shape)));
-        matches.max_by_key(|found| found.0).map_or(0.0, |found| found.1)
+    pub fn depend_on_observation(&self) -> bool {
+        self.shapes.iter().any(|shape| !shape[2])
+    }
+
+    /// For each state in turn, from 0, the reward of an action, a next state and an observation.
+    pub fn by_state(&mut self) -> impl Iterator<Item = impl Fn([u32; 3]) -> f64> {
+        self.entries.sort_unstable_by_key(|entry| (entry.state, entry.key, entry.order));
+        let shapes = &self.shapes;
+        by_state(&self.entries, |entry| entry.state).map(move |lists| {
+            move |wanted: [u32; 3]| {
+                let latest = |list: &[Reward], shape: &[bool; 3]| {
+                    let key = std::array::from_fn(|i| if shape[i] { ANY } else { wanted[i] });
+                    let found = list[..list.partition_point(|entry| entry.key <= key)].last()?;
+                    (found.key == key).then_some((found.order, found.value))
+                };
+                let found = shapes.iter().flat_map(|shape| lists.map(|list| latest(list, shape)));
+                found.flatten().max_by_key(|found| found.0).map_or(0.0, |found| found.1)
+            }
+        })
     }
 }

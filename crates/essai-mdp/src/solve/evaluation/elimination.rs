@@ -64,10 +64,15 @@ pub(super) enum Order {
 /// The solution, unless it takes too much work or memory or is not finite; and the work spent.
 ///
 /// The allowance is `slack` plus a multiple of the rows done, so a hopeless case is dropped early.
-/// Memory stays below the model's own until the slack shows that nothing else is working.
-pub(super) fn solve(chain: &Chain, b: &[f64], order: Order, slack: u64) -> (Option<Vec<f64>>, u64) {
+/// There is `room` for so many terms, until the slack shows that nothing else is working.
+pub(super) fn solve(
+    chain: &Chain,
+    b: &[f64],
+    order: Order,
+    slack: u64,
+    room: usize,
+) -> (Option<Vec<f64>>, u64) {
     let states = b.len();
-    let modest = (chain.rows.next.len() / 4 + states).max(1 << 21);
     let mut solver = Elimination {
         chain,
         x: b.to_vec(),
@@ -80,7 +85,7 @@ pub(super) fn solve(chain: &Chain, b: &[f64], order: Order, slack: u64) -> (Opti
         queue: BinaryHeap::new(),
         work: 0,
         allowance: slack,
-        most_terms: modest.max((slack / 512).min(1 << 27) as usize),
+        most_terms: room.max((slack / 512).clamp(1 << 20, 1 << 27) as usize),
     };
     let solved = match order {
         Order::DepthFirst => solver.depth_first(),

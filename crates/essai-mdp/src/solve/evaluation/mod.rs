@@ -50,6 +50,8 @@ pub(super) struct Evaluator {
     pub packed: Packed,
     /// Plain sweeps have proved slow.
     pub slow: bool,
+    /// The model is a copy, which has taken most of the memory there is to spare.
+    pub cramped: bool,
     /// Work spent on BiCGSTAB so far, and how much of it earns elimination another try.
     iterated: u64,
     eliminate_at: u64,
@@ -127,6 +129,7 @@ impl Evaluator {
             return Ok(None);
         }
         let slack = (1 << 16) + chain.work + self.iterated / 2;
+        let room = if self.cramped { b.len() / 2 } else { chain.rows.next.len() / 4 + b.len() };
         let orders: &[Order] = match self.order {
             Order::DepthFirst if self.iterated < DISSECTION_SWEEPS * chain.work => {
                 &[Order::DepthFirst]
@@ -135,7 +138,7 @@ impl Evaluator {
             Order::Dissection => &[Order::Dissection],
         };
         for &order in orders {
-            let (solution, work) = elimination::solve(chain, b, order, slack);
+            let (solution, work) = elimination::solve(chain, b, order, slack, room);
             monitor.spend(work)?;
             if solution.is_some() {
                 self.order = order;
@@ -157,12 +160,11 @@ impl Evaluator {
     ) -> Result<Estimate, SolveError> {
         let fine = |x: Spread| goal.fine.max(64.0 * ROUNDOFF * x.size());
         let width = |residual: Spread| residual.with_zero_if(level_matters).width();
-        let (mut x, mut residual, mut spent) = (Vec::new(), spread, 0);
+        let (mut x, mut residual, mut spent) = (vec![0.0; b.len()], spread, 0);
         loop {
             if let Some(x) = self.eliminate(chain, b, monitor)? {
                 return Ok(Estimate { x, low: 0.0, fine: true });
             }
-            x.resize(b.len(), 0.0);
             let before = monitor.work;
             let until_retry = (self.eliminate_at - self.iterated).max(100 * chain.work);
             let limit = before + until_retry.min(goal.budget - spent);
