@@ -1,0 +1,236 @@
+//! Every agent's choice and update, written once for one agent or a vector of them.
+
+use crate::draw::Draw;
+use crate::rules::{self, at_choice, ucb_bonus, ucb_index, untried_first};
+use crate::{Number, Policy, Rewards};
+
+/// Halvings in KL-UCB's search, which leave its index within 2⁻¹⁶.
+const BISECTIONS: usize = 16;
+/// Keeps the logarithms in a Bernoulli divergence finite.
+const MARGIN: f64 = 1e-6;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Arm<R> {
+    pub count: R,
+    pub sum: R,
+    /// `Q`, or Exp3.S's weight.
+    value: R,
+    /// Page-Hinkley evidence that the mean went up, and down.
+    rise: R,
+    fall: R,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Learner<R> {
+    pub policy: Policy,
+    pub rewards: Rewards,
+    pub arms: Vec<Arm<R>>,
+    /// One-hot: the arm to learn about.
+    pub chosen: Vec<R>,
+    /// The arm and reward of each step in the sliding window.
+    window: Vec<(R, R)>,
+    oldest: usize,
+}
+
+impl<R: Number> Learner<R> {
+    #[inline(always)]
+    pub fn new(policy: Policy, arms: usize, rewards: Rewards, zero: R) -> Self {
+        let weighted = matches!(policy, Policy::Exp3S { .. });
+        let value = zero.constant(if weighted { 1.0 / arms as f64 } else { 0.0 });
+        let arm = Arm { count: zero, sum: zero, value, rise: zero, fall: zero };
+        let (arms, chosen) = (vec![arm; arms], vec![zero; arms]);
+        Self { policy, rewards, arms, chosen, window: Vec::new(), oldest: 0 }
+    }
+
+    /// Sets [`chosen`](Self::chosen).
+    #[inline(always)]
+    pub fn choose(&mut self, source: &mut impl Draw<R>) {
+        self.score(source);
+        let uniform = source.uniform();
+        let scores = &mut self.chosen[..];
+        match self.policy {
+            Policy::Softmax { .. } => rules::softmax_weights(scores),
+            Policy::Exp3S { gamma, .. } => rules::explore(scores, uniform.constant(gamma)),
+            Policy::EpsilonGreedy { epsilon, .. } | Policy::ChangeUcb { epsilon, .. } => {
+                rules::epsilon_greedy(scores, uniform.constant(epsilon));
+            }
+            _ => rules::greedy_weights(scores),
+        }
+        rules::pick(scores, uniform);
+    }
+
+    /// Writes each arm's index, logit or weight to `chosen`.
+    #[inline(always)]
+    fn score(&mut self, source: &mut impl Draw<R>) {
+        let mut pulls = self.arms[0].count;
+        for arm in &self.arms[1..] {
+            pulls = pulls + arm.count;
+        }
+        let scored = self.chosen.iter_mut().zip(&self.arms);
+        let rho = match (self.policy, self.rewards) {
+            (
+                Policy::Ucb1 { rho }
+                | Policy::DiscountedUcb { rho, .. }
+                | Policy::SlidingUcb { rho, .. }
+                | Policy::ChangeUcb { rho, .. },
+                _,
+            ) => rho,
+            // The Gaussian divergence is a square, so its bound has a closed form.
+            (Policy::KlUcb, Rewards::Gaussian { sd, .. }) => sd * std::f64::consts::SQRT_2,
+            (Policy::KlUcb, Rewards::Unit) => {
+                let level = pulls.max(pulls.constant(1.0)).ln();
+                for (score, arm) in scored {
+                    *score = arm.bernoulli_bound(level);
+                }
+                return;
+            }
+            (Policy::Thompson { .. }, rewards) => {
+                for (score, arm) in scored {
+                    *score = arm.posterior_draw(rewards, source);
+                }
+                return;
+            }
+            (policy, _) => {
+                let beta = if let Policy::Softmax { beta, .. } = policy { beta } else { 1.0 };
+                for (score, arm) in scored {
+                    *score = arm.value * beta;
+                }
+                return;
+            }
+        };
+        let bonus = ucb_bonus(pulls.constant(rho), pulls);
+        for (score, arm) in scored {
+            *score = ucb_index(arm.sum, arm.count, bonus);
+        }
+    }
+
+    /// Learns that the [`chosen`](Self::chosen) arm paid `reward`.
+    #[inline(always)]
+    pub fn learn(&mut self, reward: R) {
+        let discount = match self.policy {
+            Policy::DiscountedUcb { discount, .. } | Policy::Thompson { discount } => discount,
+            _ => 1.0,
+        };
+        for (arm, &chosen) in self.arms.iter_mut().zip(&self.chosen) {
+            arm.count = arm.count * discount + chosen;
+            arm.sum = arm.sum * discount + chosen * reward;
+        }
+        match self.policy {
+            Policy::EpsilonGreedy { alpha, .. } | Policy::Softmax { alpha, .. } => {
+                for (arm, &chosen) in self.arms.iter_mut().zip(&self.chosen) {
+                    arm.value = arm.value + chosen * alpha * (reward - arm.value);
+                }
+            }
+            Policy::SlidingUcb { window, .. } => self.slide(window, reward),
+            Policy::Exp3S { gamma, share } => self.reweigh(gamma, share, reward),
+            Policy::ChangeUcb { tolerance, threshold, .. } => {
+                self.restart_on_change(tolerance, threshold, reward);
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn slide(&mut self, length: usize, reward: R) {
+        let mut pulled = reward.constant(0.0);
+        for (index, &chosen) in self.chosen.iter().enumerate().skip(1) {
+            pulled = pulled + chosen * index as f64;
+        }
+        if self.window.len() < length {
+            return self.window.push((pulled, reward));
+        }
+        let (pulled, reward) = std::mem::replace(&mut self.window[self.oldest], (pulled, reward));
+        self.oldest = if self.oldest + 1 == length { 0 } else { self.oldest + 1 };
+        for (index, arm) in self.arms.iter_mut().enumerate() {
+            let leaves = pulled.equals(reward.constant(index as f64));
+            arm.count = arm.count - leaves;
+            // An arm that leaves the window takes its rounding errors along.
+            arm.sum = arm.count.select(arm.sum - leaves * reward, arm.count);
+        }
+    }
+
+    #[inline(always)]
+    fn reweigh(&mut self, gamma: f64, share: f64, reward: R) {
+        let gain = match self.rewards {
+            Rewards::Unit => reward,
+            Rewards::Gaussian { low, high, .. } => {
+                ((reward - low) * (1.0 / (high - low))).within(0.0, 1.0)
+            }
+        };
+        let per_arm = 1.0 / self.arms.len() as f64;
+        let mut weight = reward.constant(0.0);
+        for (arm, &chosen) in self.arms.iter().zip(&self.chosen) {
+            weight = weight + arm.value * chosen;
+        }
+        let probability = weight * (1.0 - gamma) + gamma * per_arm;
+        let growth = (gain * (gamma * per_arm) / probability).exp();
+        let mut total = reward.constant(0.0);
+        for (arm, &chosen) in self.arms.iter_mut().zip(&self.chosen) {
+            arm.value = chosen.select(arm.value * growth, arm.value)
+                + std::f64::consts::E * share * per_arm;
+            total = total + arm.value;
+        }
+        for arm in &mut self.arms {
+            arm.value = arm.value / total;
+        }
+    }
+
+    #[inline(always)]
+    fn restart_on_change(&mut self, tolerance: f64, threshold: f64, reward: R) {
+        let zero = reward.constant(0.0);
+        let mut evidence = zero;
+        for (arm, &chosen) in self.arms.iter_mut().zip(&self.chosen) {
+            let surprise = reward - arm.sum / arm.count.max(zero.constant(1.0));
+            arm.rise = (arm.rise + chosen * (surprise - tolerance)).max(zero);
+            arm.fall = (arm.fall - chosen * (surprise + tolerance)).max(zero);
+            evidence = evidence.max(arm.rise.max(arm.fall));
+        }
+        let changed = evidence - threshold;
+        for arm in &mut self.arms {
+            for total in [&mut arm.count, &mut arm.sum, &mut arm.rise, &mut arm.fall] {
+                *total = changed.select(zero, *total);
+            }
+        }
+    }
+
+    /// The entry of `values` at the chosen arm.
+    #[inline(always)]
+    pub fn at_choice(&self, values: &[R]) -> R {
+        at_choice(values, &self.chosen)
+    }
+}
+
+impl<R: Number> Arm<R> {
+    /// The largest `q` with `N KL(S/N, q) ≤ level`.
+    #[inline(always)]
+    fn bernoulli_bound(&self, level: R) -> R {
+        #[inline(always)]
+        fn log_score<R: Number>(p: R, q: R) -> R {
+            p * q.ln() + p.complement() * q.complement().ln()
+        }
+        let count = self.count.max(level.constant(1.0));
+        let mean = (self.sum / count).within(MARGIN, 1.0 - MARGIN);
+        let floor = log_score(mean, mean) - level / count;
+        let (mut bound, mut step) = (mean, level.constant(1.0 - MARGIN) - mean);
+        for _ in 0..BISECTIONS {
+            step = step * 0.5;
+            bound = (log_score(mean, bound + step) - floor).select(bound + step, bound);
+        }
+        untried_first(self.count, bound)
+    }
+
+    #[inline(always)]
+    fn posterior_draw(&self, rewards: Rewards, source: &mut impl Draw<R>) -> R {
+        match rewards {
+            Rewards::Unit => {
+                let losses = (self.count - self.sum).max(self.count.constant(0.0));
+                let mut draws = [self.sum, losses];
+                for draw in &mut draws {
+                    *draw = source.gamma(*draw + 1.0);
+                }
+                draws[0] / (draws[0] + draws[1])
+            }
+            Rewards::Gaussian { sd, .. } => ucb_index(self.sum, self.count, source.normal() * sd),
+        }
+    }
+}
