@@ -1,0 +1,165 @@
+//! Subjects that never were: a model playing a bandit task.
+
+use std::collections::BTreeMap;
+
+use essai_bandit::{Schedule, Task};
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
+
+use crate::{
+    Candidates, Constraints, Dataset, Design, Error, Free, Likelihood, MAX_ARMS, Model, Record,
+    Subject, Trials,
+};
+
+/// The most trials, times the number of arms, in a cohort.
+const MAX_CELLS: usize = 50_000_000;
+
+/// A simulated experiment.
+#[derive(Clone, Debug)]
+pub struct Cohort {
+    /// The task. A switching one gives the blocks.
+    pub task: Task,
+    /// A name for each kind of block of a switching task; none for no conditions.
+    pub conditions: Vec<String>,
+    /// How the subjects learn and choose.
+    pub model: Model,
+    /// The median subject's parameters. Those left out take the model's typical values.
+    pub medians: BTreeMap<String, f64>,
+    /// The deviation between subjects of each parameter's logit within its bounds.
+    pub spread: f64,
+    /// The number of subjects.
+    pub subjects: usize,
+    /// The sessions of each. Nothing is reset between them.
+    pub sessions: usize,
+    /// The trials in a session.
+    pub trials: usize,
+}
+
+impl Cohort {
+    /// The thesis's experiment: 24 rats, and 24 sessions of 4 blocks on three levers.
+    ///
+    /// They follow `q-forget+kernel`, and do about as well as real rats.
+    pub fn rats() -> Result<Self, Error> {
+        let medians = [
+            ("alpha", 0.3),
+            ("beta", 2.5),
+            ("forget", 0.3),
+            ("kernel_rate", 0.05),
+            ("kernel_weight", 0.8),
+        ];
+        Ok(Self {
+            task: Task::three_lever(),
+            conditions: vec!["low".to_owned(), "high".to_owned()],
+            model: "q-forget+kernel".parse()?,
+            medians: medians.map(|(name, value)| (name.to_owned(), value)).into(),
+            spread: 0.3,
+            subjects: 24,
+            sessions: 24,
+            trials: 96,
+        })
+    }
+
+    /// The trials, with the parameters that were drawn and each subject's values of them.
+    pub fn simulate<G: Rng + ?Sized>(
+        &self,
+        rng: &mut G,
+    ) -> Result<(Trials, Vec<Free>, Vec<Vec<f64>>), Error> {
+        let design = Design { reward_scale: Some(1.0), ..Design::default() };
+        let blank = Dataset::new(self.schedule(rng)?, design)?;
+        // Fixing the medians checks their names and ranges.
+        let fixed = Constraints { fixed: self.medians.clone(), ..Constraints::default() };
+        Candidates::new(std::slice::from_ref(&self.model), &blank, &fixed)?;
+        let likelihood = Likelihood::new(&self.model, &blank, &Constraints::default())?;
+        let mut draw = |free: &Free| {
+            let median = self.medians.get(free.name()).copied().unwrap_or(free.guess());
+            let shift = self.spread * rng.sample::<f64, _>(StandardNormal);
+            let varies = shift != 0.0 && free.bounds().0 < median && median < free.bounds().1;
+            let value = if varies { free.at_logit(free.logit(median) + shift).0 } else { median };
+            if free.parameter.whole { value.round() } else { value }
+        };
+        let values: Vec<Vec<f64>> =
+            (0..self.subjects).map(|_| likelihood.free.iter().map(&mut draw).collect()).collect();
+        let mut trials = likelihood.simulate(&values, rng)?.trials().clone();
+        // A lab sees only the reward of the chosen option.
+        trials.subjects.iter_mut().for_each(|subject| subject.payoffs = Vec::new());
+        Ok((trials, likelihood.free, values))
+    }
+
+    /// Checks the sizes and the spread, without simulating anything.
+    pub fn check(&self) -> Result<(), Error> {
+        let arms = self.task.arms();
+        let cells = [self.sessions, self.trials, arms]
+            .into_iter()
+            .try_fold(self.subjects, usize::checked_mul);
+        if cells.is_none_or(|cells| cells == 0 || cells > MAX_CELLS) {
+            let cause = format!("times sessions, trials and arms must be from 1 to {MAX_CELLS}");
+            return Err(Error::setting("subjects", cause));
+        } else if arms > MAX_ARMS {
+            return Err(Error::setting("arms", format!("must be at most {MAX_ARMS}, got {arms}")));
+        } else if !(0.0..=10.0).contains(&self.spread) {
+            return Err(Error::setting(
+                "spread",
+                format!("must be from 0 to 10, got {}", self.spread),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Every trial and its payoffs, with each choice yet to be made.
+    fn schedule<G: Rng + ?Sized>(&self, rng: &mut G) -> Result<Trials, Error> {
+        self.check()?;
+        let arms = self.task.arms();
+        let length = if let Schedule::Switching { length, .. } = *self.task.schedule() {
+            length
+        } else {
+            usize::MAX
+        };
+        let numbers =
+            |count: usize| (1..=count).map(|number| number.to_string()).collect::<Vec<_>>();
+        let mut conditions = self.conditions.clone();
+        conditions.sort();
+        let condition = |block: usize| {
+            let name = self.conditions.get(block.checked_rem(conditions.len())?)?;
+            conditions.iter().position(|own| own == name)
+        };
+        let mut subject = |name| {
+            let (mut subject, mut bandit) =
+                (Subject { name, ..Subject::default() }, self.task.start(rng));
+            for index in 0..self.sessions * self.trials {
+                let (session, block) = (index / self.trials, index / length);
+                let best = bandit
+                    .means()
+                    .iter()
+                    .enumerate()
+                    .max_by(|a, b| a.1.total_cmp(b.1))
+                    .map(|best| best.0 as u8);
+                let payoffs = bandit.pull_all(rng);
+                subject.records.push(Record {
+                    index: index as u32,
+                    position: (index % length).min(index % self.trials) as u32,
+                    reward: payoffs[0],
+                    best,
+                    offered: u64::MAX >> (64 - arms),
+                    session: session as u32,
+                    block: (block - session * self.trials / length) as u32,
+                    condition: condition(block).unwrap_or(0) as u32,
+                    ..Record::default()
+                });
+                subject.payoffs.extend(payoffs);
+            }
+            subject
+        };
+        Ok(Trials {
+            subjects: numbers(self.subjects).into_iter().map(&mut subject).collect(),
+            arms: numbers(arms),
+            sessions: numbers(self.sessions),
+            blocks: numbers(self.trials.div_ceil(length) + 1),
+            conditions,
+            notes: vec![format!(
+                "These subjects are simulated, by the model {}.",
+                self.model.name()
+            )],
+            ..Trials::default()
+        })
+    }
+}

@@ -1,0 +1,235 @@
+//! Model-free markers of behaviour, by condition and trial within the block.
+
+use std::collections::HashMap;
+
+use crate::replay::Play;
+use crate::{Dataset, Record, stats};
+
+/// Longer blocks are cut into this many equal bins.
+const MAX_POINTS: usize = 200;
+/// With more conditions than this, curves pool them.
+const MAX_CONDITIONS: usize = 24;
+
+/// A share of free trials. Shifts count pairs of valid trials in one block, with one stimulus.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Marker {
+    /// Choices of the best option, where that is known.
+    Performance,
+    /// Changes of option after a [win](Dataset::win_above).
+    WinShift,
+    /// Changes of option after a loss.
+    LoseShift,
+}
+
+impl Marker {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Performance, Self::WinShift, Self::LoseShift];
+
+    /// `performance`, `win_shift` or `lose_shift`.
+    pub fn name(self) -> &'static str {
+        ["performance", "win_shift", "lose_shift"][self as usize]
+    }
+}
+
+/// Which wins count towards [`Marker::WinShift`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum WinShift {
+    /// All of them.
+    #[default]
+    AfterAnyWin,
+    /// Only those on the best option.
+    AfterBestWin,
+}
+
+/// The mean over subjects at one place in the block.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CurvePoint {
+    /// The trial within the block, from 1; the middle of the bin, in long blocks.
+    pub trial: f64,
+    /// The mean of the subjects' own means.
+    pub mean: f64,
+    /// Its 95% interval, if there are two subjects or more.
+    pub interval: Option<(f64, f64)>,
+    /// The subjects who have such a trial.
+    pub subjects: usize,
+}
+
+/// One quantity in one condition.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Curve {
+    /// The condition, unless there are none or more than 24.
+    pub condition: Option<String>,
+    /// The mean over all trials of all subjects.
+    pub pooled: f64,
+    /// The places in the block that have any trial: 200 at most.
+    pub points: Vec<CurvePoint>,
+}
+
+/// Where each trial counts. A cell is one bin of one condition.
+pub(crate) struct Grid<'a> {
+    data: &'a Dataset,
+    conditions: Vec<Option<String>>,
+    bins: usize,
+    bin_width: usize,
+    /// For each subject and record: its cell, and the record that it may shift away from.
+    places: Vec<Vec<(u32, Option<u32>)>>,
+}
+
+/// One quantity's values in each cell.
+#[derive(Clone)]
+pub(crate) struct Cells {
+    /// The mean of each subject who has any.
+    pub means: Vec<Vec<f64>>,
+    /// The sum and count over all subjects.
+    totals: Vec<[f64; 2]>,
+}
+
+impl Cells {
+    fn new(cells: usize) -> Self {
+        Self { means: vec![Vec::new(); cells], totals: vec![[0.0; 2]; cells] }
+    }
+
+    /// Takes one subject's sums and counts, and leaves zeros.
+    fn take(&mut self, own: &mut [[f64; 2]]) {
+        for (cell, own) in own.iter_mut().enumerate().filter(|(_, own)| own[1] > 0.0) {
+            let [sum, count] = std::mem::take(own);
+            self.means[cell].push(sum / count);
+            self.totals[cell] = [self.totals[cell][0] + sum, self.totals[cell][1] + count];
+        }
+    }
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(data: &'a Dataset) -> Self {
+        let trials = data.trials();
+        let conditions: Vec<_> = match trials.conditions().len() {
+            1..=MAX_CONDITIONS => trials.conditions().iter().cloned().map(Some).collect(),
+            _ => vec![None],
+        };
+        let longest =
+            trials.records().map(|record| record.position as usize + 1).max().unwrap_or(1);
+        let bin_width = longest.div_ceil(MAX_POINTS);
+        let bins = longest.div_ceil(bin_width);
+        let place = |records: &[Record]| {
+            let mut latest = HashMap::new();
+            let each = records.iter().enumerate().map(|(at, record)| {
+                let condition = (record.condition as usize).min(conditions.len() - 1);
+                let before = latest.insert(record.stimulus, at as u32);
+                let cell = condition * bins + record.position as usize / bin_width;
+                (
+                    cell as u32,
+                    before.filter(|&before| record.shares_block_with(&records[before as usize])),
+                )
+            });
+            each.collect()
+        };
+        let places = trials.subjects().iter().map(|subject| place(&subject.records)).collect();
+        Self { data, conditions, bins, bin_width, places }
+    }
+
+    /// The three markers. `plays` holds each subject's plays in turn, the same number for all.
+    pub fn markers(&self, plays: &[Play], rule: WinShift) -> [Cells; 3] {
+        let count = self.conditions.len() * self.bins;
+        let (mut cells, mut own) = ([(); 3].map(|()| Cells::new(count)), vec![[0.0; 2]; 3 * count]);
+        let subjects = self.data.trials().subjects().iter().zip(&self.places);
+        for ((subject, places), plays) in
+            subjects.zip(plays.chunks(plays.len() / self.places.len()))
+        {
+            let records = &subject.records;
+            for Play { choices, wins } in plays {
+                for ((record, &(cell, before)), &choice) in records.iter().zip(places).zip(choices)
+                {
+                    let mut add = |marker: usize, counts: bool, hit: bool| {
+                        let (entry, counts) =
+                            (&mut own[marker * count + cell as usize], counts & !record.forced);
+                        *entry = [entry[0] + f64::from(counts & hit), entry[1] + f64::from(counts)];
+                    };
+                    add(
+                        Marker::Performance as usize,
+                        record.best.is_some(),
+                        record.best == Some(choice),
+                    );
+                    if let Some(before) = before.map(|before| before as usize) {
+                        let (last, lost) = (choices[before], !wins[before]);
+                        let counts = lost
+                            | (rule == WinShift::AfterAnyWin)
+                            | (records[before].best == Some(last));
+                        let could_stay = record.offered >> last & 1 == 1;
+                        add(
+                            Marker::WinShift as usize + usize::from(lost),
+                            counts & could_stay,
+                            choice != last,
+                        );
+                    }
+                }
+            }
+            cells.iter_mut().zip(own.chunks_mut(count)).for_each(|(cells, own)| cells.take(own));
+        }
+        cells
+    }
+
+    /// The curves of any quantity, given for each subject and record. Infinite values do not count.
+    pub fn average(&self, value: impl Fn(usize, usize) -> f64) -> Vec<Curve> {
+        let count = self.conditions.len() * self.bins;
+        let (mut cells, mut own) = (Cells::new(count), vec![[0.0; 2]; count]);
+        for (subject, places) in self.places.iter().enumerate() {
+            for (record, &(cell, _)) in places.iter().enumerate() {
+                let (value, [sum, count]) = (value(subject, record), own[cell as usize]);
+                if value.is_finite() {
+                    own[cell as usize] = [sum + value, count + 1.0];
+                }
+            }
+            cells.take(&mut own);
+        }
+        self.curves(&cells)
+    }
+
+    fn curves(&self, cells: &Cells) -> Vec<Curve> {
+        let point = |(bin, means): (usize, &Vec<f64>)| {
+            let (mean, count) = (stats::mean(means.iter().copied()), means.len() as f64);
+            let interval =
+                stats::student(mean, (stats::variance(means) / count).sqrt(), count - 1.0);
+            let trial = (bin * self.bin_width) as f64 + (self.bin_width + 1) as f64 / 2.0;
+            CurvePoint { trial, mean, interval: interval.map(|test| test.0), subjects: means.len() }
+        };
+        let parts = self
+            .conditions
+            .iter()
+            .zip(cells.means.chunks(self.bins).zip(cells.totals.chunks(self.bins)));
+        let curves = parts.map(|(condition, (means, totals))| Curve {
+            condition: condition.clone(),
+            pooled: totals.iter().map(|total| total[0]).sum::<f64>()
+                / totals.iter().map(|total| total[1]).sum::<f64>(),
+            points: means
+                .iter()
+                .enumerate()
+                .filter(|(_, means)| !means.is_empty())
+                .map(point)
+                .collect(),
+        });
+        curves.filter(|curve| !curve.points.is_empty()).collect()
+    }
+}
+
+/// The three markers of real or simulated subjects.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Curves([Vec<Curve>; 3]);
+
+impl Curves {
+    /// The markers of the subjects' own choices, held-out ones included.
+    pub fn observed(data: &Dataset, rule: WinShift) -> Self {
+        Self::of(data, &Play::observed(data), rule)
+    }
+
+    pub(crate) fn of(data: &Dataset, plays: &[Play], rule: WinShift) -> Self {
+        let grid = Grid::new(data);
+        Self(grid.markers(plays, rule).map(|cells| grid.curves(&cells)))
+    }
+
+    /// A marker's curve in each condition that has one.
+    pub fn get(&self, marker: Marker) -> &[Curve] {
+        &self.0[marker as usize]
+    }
+}

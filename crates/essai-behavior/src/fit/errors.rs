@@ -1,0 +1,57 @@
+//! Standard errors, from the curvature of the objective at its minimum.
+
+use nalgebra::DMatrix;
+
+use crate::likelihood::{Likelihood, Points, Want};
+use crate::trace::Precision;
+
+/// The Hessian of each subject's negative log-likelihood, by central differences of its gradient.
+pub(super) fn hessians(likelihood: &Likelihood<'_>, estimates: &[Vec<f64>]) -> Vec<DMatrix<f64>> {
+    let (size, subjects) = (likelihood.free.len(), likelihood.subjects_by_length());
+    let sides = |subject: usize, at: usize| {
+        let (free, value) = (&likelihood.free[at], estimates[subject][at]);
+        let step = if free.stepwise { 0.0 } else { 1e-4 * value.hypot(free.parameter.knee) };
+        [(value - step).max(free.bounds().0), (value + step).min(free.bounds().1)]
+    };
+    let mut points = Points::default();
+    for (&subject, at) in subjects.iter().flat_map(|subject| (0..size).map(move |at| (subject, at)))
+    {
+        for side in sides(subject, at) {
+            points.push(
+                subject,
+                (0..size).map(|other| if other == at { side } else { estimates[subject][other] }),
+            );
+        }
+    }
+    let (results, width) =
+        (likelihood.evaluate(Want::Gradient, Precision::Exact, &points), size + 1);
+    let mut hessians = vec![DMatrix::zeros(0, 0); subjects.len()];
+    for (place, &subject) in subjects.iter().enumerate() {
+        let rough = DMatrix::from_fn(size, size, |row, at| {
+            let ([low, high], pair) =
+                (sides(subject, at), &results[(place * size + at) * 2 * width..]);
+            (pair[width + 1 + row] - pair[1 + row]) / (high - low)
+        });
+        hessians[subject] = (&rough + rough.transpose()) / 2.0;
+    }
+    hessians
+}
+
+/// The square roots of the diagonal of the inverse of `hessian`, over the `included` rows.
+///
+/// Others get `None`, as does a parameter that has no effect. All do if the data cannot tell some
+/// of the rest apart.
+pub(super) fn deviations(
+    hessian: &DMatrix<f64>,
+    included: impl Fn(usize) -> bool,
+) -> Vec<Option<f64>> {
+    let rows: Vec<usize> =
+        (0..hessian.nrows()).filter(|&at| included(at) && hessian[(at, at)] != 0.0).collect();
+    let mut deviations = vec![None; hessian.nrows()];
+    if let Some(factor) = hessian.select_rows(&rows).select_columns(&rows).cholesky() {
+        for (&at, variance) in rows.iter().zip(&factor.inverse().diagonal()) {
+            deviations[at] = Some(variance.sqrt()).filter(|deviation| deviation.is_finite());
+        }
+    }
+    deviations
+}

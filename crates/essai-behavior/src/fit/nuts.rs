@@ -1,0 +1,268 @@
+//! The hierarchical posterior, by the No-U-Turn sampler (Hoffman and Gelman 2014).
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use nuts_rs::{
+    Chain, CpuLogpFunc, CpuMath, CpuMathError, DiagNutsSettings, HasDims, LogpError, Settings,
+};
+use rand::{Rng, RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+use rayon::prelude::*;
+
+use super::Fit;
+use super::hierarchy::Hierarchy;
+use crate::contrast::{Cell, pairs};
+use crate::stats::{self, Mixing};
+use crate::{Contrast, Error, Likelihood};
+
+/// The most numbers that the kept draws may hold: 4 GB.
+const MAX_STORED: usize = 500_000_000;
+
+/// How long to sample.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sampling {
+    /// Independent chains, at least 2.
+    pub chains: usize,
+    /// Draws of each chain that tune the sampler and are thrown away.
+    pub warmup: usize,
+    /// Draws of each chain that are kept.
+    pub draws: usize,
+    /// The acceptance rate to aim for. Raise it towards 1 if there are divergences.
+    pub target_accept: f64,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self { chains: 4, warmup: 500, draws: 1000, target_accept: 0.9 }
+    }
+}
+
+/// The posterior of one number.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Quantity {
+    /// `median` over a group's subjects, or `logit_sd`, their spread on the logit scale.
+    pub kind: &'static str,
+    /// The parameter's [label](crate::Free::label).
+    pub parameter: String,
+    /// The group, if there are any and the number belongs to one.
+    pub group: Option<String>,
+    /// The posterior mean.
+    pub mean: f64,
+    /// The central 95% interval.
+    pub interval: (f64, f64),
+    /// How well the chains agree on it.
+    pub mixing: Mixing,
+}
+
+/// A hierarchical posterior, summarised.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Posterior {
+    /// Each subject's posterior means, with posterior deviations as the errors.
+    pub fit: Fit,
+    /// The population's parameters.
+    pub population: Vec<Quantity>,
+    /// Differences between the medians of groups and of levels, with 95% credible intervals.
+    pub contrasts: Vec<Contrast>,
+    /// The highest R-hat and lowest effective size of all population and subject parameters.
+    pub worst: Mixing,
+    /// Kept draws whose trajectory diverged.
+    pub divergences: usize,
+}
+
+struct Density<'a>(&'a Hierarchy<'a>);
+
+/// The density never fails: where it is not finite, the sampler counts a divergence.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+struct Never(Infallible);
+
+impl LogpError for Never {
+    fn is_recoverable(&self) -> bool {
+        true
+    }
+}
+
+impl HasDims for Density<'_> {
+    fn dim_sizes(&self) -> HashMap<String, u64> {
+        HashMap::from([("unconstrained_parameter".to_owned(), self.dim() as u64)])
+    }
+}
+
+impl CpuLogpFunc for Density<'_> {
+    type LogpError = Never;
+    type FlowParameters = ();
+    type ExpandedVector = Vec<f64>;
+
+    fn dim(&self) -> usize {
+        self.0.start.len()
+    }
+
+    fn logp(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, Never> {
+        Ok(self.0.log_density(position, gradient))
+    }
+
+    fn expand_vector<G: Rng + ?Sized>(
+        &mut self,
+        _: &mut G,
+        position: &[f64],
+    ) -> Result<Vec<f64>, CpuMathError> {
+        Ok(position.to_vec())
+    }
+}
+
+/// One chain's kept positions, and its divergences among them.
+type Trace = (Vec<Box<[f64]>>, usize);
+
+fn run_chain(
+    hierarchy: &Hierarchy<'_>,
+    sampling: Sampling,
+    seed: u64,
+    tick: impl Fn() -> bool,
+) -> Result<Trace, Error> {
+    let failed = |error| Error::Sampler(format!("{error:#}"));
+    let mut rng = Pcg64::seed_from_u64(seed);
+    let mut settings =
+        DiagNutsSettings { num_tune: sampling.warmup as u64, ..DiagNutsSettings::default() };
+    settings.adapt_options.step_size_settings.target_accept = sampling.target_accept;
+    let mut chain =
+        settings.new_chain(0, CpuMath::new(Density(hierarchy)), &mut rng).map_err(failed)?;
+    // R-hat means something only if the chains start apart.
+    let scattered =
+        hierarchy.start.iter().map(|(centre, width)| centre + width * rng.random_range(-3.0..3.0));
+    chain.set_position(&scattered.collect::<Vec<_>>()).map_err(failed)?;
+    let (mut kept, mut divergences) = (Vec::new(), 0);
+    for draw in 0..sampling.warmup + sampling.draws {
+        let (position, progress) = chain.draw().map_err(failed)?;
+        if draw >= sampling.warmup {
+            kept.push(position);
+            divergences += usize::from(progress.diverging);
+        }
+        if !tick() {
+            return Err(Error::Cancelled);
+        }
+    }
+    Ok((kept, divergences))
+}
+
+impl Sampling {
+    /// Checks that every setting is in its range.
+    pub fn check(&self) -> Result<(), Error> {
+        let counts = [
+            ("chains", self.chains, 2, 64),
+            ("warmup", self.warmup, 20, 100_000),
+            ("draws", self.draws, 20, 100_000),
+        ];
+        if let Some((key, got, low, high)) =
+            counts.into_iter().find(|&(_, got, low, high)| got < low || got > high)
+        {
+            return Err(Error::setting(key, format!("must be from {low} to {high}, got {got}")));
+        }
+        let cause = format!("must be from 0.5 to 0.999, got {}", self.target_accept);
+        (0.5..=0.999)
+            .contains(&self.target_accept)
+            .then_some(())
+            .ok_or_else(|| Error::setting("target_accept", cause))
+    }
+}
+
+impl Likelihood<'_> {
+    /// Samples the population and every subject jointly, starting from a [`fit`](Self::fit).
+    ///
+    /// Held-out trials inform nothing. Chains run in the caller's rayon pool. `progress` hears how
+    /// many draws all of them have made, and cancels by returning false.
+    pub fn sample<G: Rng + ?Sized>(
+        &self,
+        first: &Fit,
+        sampling: Sampling,
+        rng: &mut G,
+        progress: impl Fn(usize) -> bool + Sync,
+    ) -> Result<Posterior, Error> {
+        sampling.check()?;
+        if self.free.is_empty() {
+            return Err(self.refuse("has no free parameter to sample"));
+        }
+        let hierarchy = Hierarchy::new(self, &self.settle(first, |_| progress(0))?);
+        if hierarchy.start.len() * sampling.chains * sampling.draws > MAX_STORED {
+            return Err(Error::setting(
+                "draws",
+                "would take more than 4 GB for this many subjects and parameters",
+            ));
+        }
+        let seeds: Vec<u64> = (0..sampling.chains).map(|_| rng.random()).collect();
+        let made = AtomicUsize::new(0);
+        let tick = || progress(made.fetch_add(1, Ordering::Relaxed) + 1);
+        let traces = seeds.par_iter().map(|&seed| run_chain(&hierarchy, sampling, seed, tick));
+        self.summarise(&hierarchy, &traces.collect::<Result<Vec<_>, _>>()?)
+    }
+
+    fn summarise(&self, hierarchy: &Hierarchy<'_>, traces: &[Trace]) -> Result<Posterior, Error> {
+        let draws = |figure: &dyn Fn(&[f64]) -> f64| -> Vec<f64> {
+            traces.iter().flat_map(|trace| &trace.0).map(|position| figure(position)).collect()
+        };
+        let (groups, size) = (self.data.trials().groups(), self.free.len());
+        let mut population = Vec::new();
+        for (at, free) in self.free.iter().enumerate() {
+            let mut add = |kind, group: Option<&String>, draws: Vec<f64>| {
+                let (mean, mixing) =
+                    (stats::mean(draws.iter().copied()), Mixing::of(&draws, traces.len()));
+                let (parameter, group, interval) =
+                    (free.label(), group.cloned(), stats::central_interval(draws));
+                population.push(Quantity { kind, parameter, group, mean, interval, mixing });
+            };
+            for group in 0..hierarchy.groups {
+                add(
+                    "median",
+                    groups.get(group),
+                    draws(&|position| hierarchy.median(position, group, at)),
+                );
+            }
+            add("logit_sd", None, draws(&|position| hierarchy.spread(position, at)));
+        }
+
+        let contrast = |(from, to): (Cell, Cell)| {
+            let median = |position: &[f64], cell: Cell| {
+                hierarchy.median(position, cell.group, cell.parameter)
+            };
+            let differences = draws(&|position| median(position, to) - median(position, from));
+            let mean = stats::mean(differences.iter().copied());
+            Contrast::new(
+                &self.free,
+                groups,
+                (from, to),
+                mean,
+                stats::central_interval(differences),
+                None,
+            )
+        };
+        let own: Vec<(f64, f64, Mixing)> = (0..self.data.series.len() * size)
+            .into_par_iter()
+            .map(|at| {
+                let draws =
+                    draws(&|position| hierarchy.subject_value(position, at / size, at % size).0);
+                (
+                    stats::mean(draws.iter().copied()),
+                    stats::variance(&draws).sqrt(),
+                    Mixing::of(&draws, traces.len()),
+                )
+            })
+            .collect();
+        let means: Vec<Vec<f64>> =
+            own.chunks(size).map(|own| own.iter().map(|own| own.0).collect()).collect();
+        let mut fit = self.score(&means)?;
+        let estimates = fit.subjects.iter_mut().flat_map(|subject| &mut subject.estimates);
+        estimates.zip(&own).for_each(|(estimate, own)| estimate.error = Some(own.1));
+        let all =
+            own.iter().map(|own| own.2).chain(population.iter().map(|quantity| quantity.mixing));
+        Ok(Posterior {
+            worst: all.fold(own[0].2, Mixing::worse),
+            contrasts: pairs(&self.free, groups.len()).into_iter().map(contrast).collect(),
+            divergences: traces.iter().map(|trace| trace.1).sum(),
+            fit,
+            population,
+        })
+    }
+}

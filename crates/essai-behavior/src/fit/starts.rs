@@ -1,0 +1,115 @@
+//! Where searches begin: the best of many evenly spread points, no two of them close.
+//!
+//! With its rates fixed, a softmax model is little more than a logistic regression, which has one
+//! optimum. Rival optima differ in their rates, so it is in the rates that starts must differ.
+
+use super::descent::{Optimum, descend};
+use super::objective::Objective;
+use crate::Free;
+use crate::trace::Precision;
+
+/// Points that are screened for each start, with one free parameter, two, and so on.
+const SCREENED: [usize; 5] = [2, 6, 6, 16, 32];
+
+/// `count` points that fill the unit box evenly, by the powers of a generalised golden ratio.
+fn unit_points(size: usize, count: usize) -> Vec<Vec<f64>> {
+    let ratio = (0..40).fold(2.0_f64, |x, _| (1.0 + x).powf(1.0 / (size + 1) as f64));
+    let share = |point: usize, at: usize| (0.5 + point as f64 * ratio.powi(-1 - at as i32)).fract();
+    (0..count).map(|point| (0..size).map(|at| share(point, at)).collect()).collect()
+}
+
+/// The coordinates of a point of the unit box. A logarithmic scale gives little room to high
+/// rates, where optima crowd, so rates lean upwards.
+fn place(objective: &Objective<'_>, unit: &[f64]) -> Vec<f64> {
+    let each = unit.iter().zip(&objective.limits).zip(&objective.likelihood.free);
+    let coordinate = |((&share, &(low, high)), free): ((&f64, &(f64, f64)), &Free)| {
+        let leaning =
+            if free.is_rate() { (share * std::f64::consts::FRAC_PI_2).sin() } else { share };
+        low + (high - low) * leaning
+    };
+    each.map(coordinate).collect()
+}
+
+fn guess(objective: &Objective<'_>) -> Vec<f64> {
+    objective
+        .likelihood
+        .free
+        .iter()
+        .enumerate()
+        .map(|(at, free)| objective.coordinate(at, free.guess()))
+        .collect()
+}
+
+/// The model's own guess, and other points that fill the objective's box: `count` in all.
+pub(super) fn spread(objective: &Objective<'_>, count: usize) -> Vec<Vec<f64>> {
+    let others = unit_points(objective.limits.len(), count - 1);
+    std::iter::once(guess(objective))
+        .chain(others.iter().map(|unit| place(objective, unit)))
+        .collect()
+}
+
+/// For each subject, up to `count` starts, of which one is the model's own guess.
+fn screen(
+    objective: &Objective<'_>,
+    subjects: &[usize],
+    count: usize,
+) -> Vec<(usize, Vec<Vec<f64>>)> {
+    let free = &objective.likelihood.free;
+    let units = unit_points(free.len(), count * SCREENED[free.len().min(SCREENED.len()) - 1]);
+    let points: Vec<Vec<f64>> = units.iter().map(|unit| place(objective, unit)).collect();
+    let everywhere =
+        subjects.iter().flat_map(|&subject| points.iter().map(move |x| (subject, x.as_slice())));
+    let heights = objective.heights(Precision::Rough, everywhere);
+
+    let any_rate = free.iter().any(Free::is_rate);
+    let telling: Vec<usize> =
+        (0..free.len()).filter(|&at| free[at].is_rate() || !any_rate).collect();
+    // A little less than the side of the box that each start would have to itself.
+    let apart = 0.7 * (count as f64).powf(-1.0 / telling.len() as f64);
+    let differ =
+        |a: usize, b: usize| telling.iter().any(|&at| (units[a][at] - units[b][at]).abs() > apart);
+    let guess = guess(objective);
+    let choose = |(&subject, heights): (&usize, &[f64])| {
+        let mut order: Vec<usize> = (0..points.len()).collect();
+        order.sort_by(|&a, &b| heights[a].total_cmp(&heights[b]));
+        let mut chosen = Vec::with_capacity(count);
+        for point in order {
+            if chosen.len() + 1 < count && chosen.iter().all(|&other| differ(point, other)) {
+                chosen.push(point);
+            }
+        }
+        (subject, chosen.iter().map(|&at| &points[at]).chain([&guess]).cloned().collect())
+    };
+    subjects.iter().zip(heights.chunks(points.len())).map(choose).collect()
+}
+
+/// Each subject's best optimum from about `count` starts.
+///
+/// A subject who chooses almost at random draws searches onto a plateau, such as `alpha = 0`. The
+/// way off is to try many rates with every weight at zero, where the slope of the weights is true.
+pub(super) fn search(objective: &Objective<'_>, subjects: &[usize], count: usize) -> Vec<Optimum> {
+    let mut optima = descend(objective, Precision::Rough, &screen(objective, subjects, count));
+    let weightless = |unit: &Vec<f64>| {
+        // Stretched, so that a good many rates are exactly 0 or 1.
+        let stretched: Vec<f64> =
+            unit.iter().map(|share| (share * 1.6 - 0.4).clamp(0.0, 1.0)).collect();
+        let each = place(objective, &stretched)
+            .into_iter()
+            .zip(&objective.limits)
+            .zip(&objective.likelihood.free);
+        each.map(
+            |((x, &(low, high)), free)| if free.is_rate() { x } else { 0.0_f64.clamp(low, high) },
+        )
+        .collect()
+    };
+    let weightless: Vec<Vec<f64>> =
+        unit_points(objective.limits.len(), 4 * count).iter().map(weightless).collect();
+    let stuck: Vec<usize> = (0..subjects.len()).filter(|&at| optima[at].on_plateau).collect();
+    let starts: Vec<_> = stuck.iter().map(|&at| (subjects[at], weightless.clone())).collect();
+    for (at, other) in stuck.into_iter().zip(descend(objective, Precision::Rough, &starts)) {
+        if other.height < optima[at].height - 1e-9 {
+            optima[at] = other;
+        }
+    }
+    optima
+}

@@ -1,0 +1,143 @@
+//! Parameters, and what a user may ask of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::Prior;
+
+/// A parameter as a model declares it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parameter {
+    pub(crate) name: String,
+    pub(crate) bounds: (f64, f64),
+    /// The values that make any sense: the limits on a user's bounds and fixed values.
+    pub(crate) domain: (f64, f64),
+    /// Searches take equal steps in `asinh(value / knee)`: linear below it, logarithmic above.
+    pub(crate) knee: f64,
+    pub(crate) guess: f64,
+    pub(crate) whole: bool,
+    /// Whether it sets a time scale, along which rival optima tend to lie.
+    pub(crate) paces: bool,
+}
+
+/// The largest size of any parameter.
+const HUGE: f64 = 1e6;
+
+impl Parameter {
+    fn new(name: &str, bounds: (f64, f64), domain: (f64, f64), knee: f64, guess: f64) -> Self {
+        Self { name: name.to_owned(), bounds, domain, knee, guess, whole: false, paces: false }
+    }
+
+    /// A rate in `[0, 1]`, whose small values differ as much as its large ones.
+    pub fn rate(name: &str) -> Self {
+        Self::new(name, (0.0, 1.0), (0.0, 1.0), 0.003, 0.3).pacing()
+    }
+
+    /// A probability. It is fitted within `[0.001, 0.999]`, so that no choice is ruled out.
+    pub fn probability(name: &str) -> Self {
+        Self::new(name, (0.001, 0.999), (0.0, 1.0), 0.3, 0.5)
+    }
+
+    /// A size, fitted within `[0, most]`.
+    pub fn positive(name: &str, most: f64) -> Self {
+        Self::new(name, (0.0, most), (0.0, HUGE), most / 100.0, most / 20.0)
+    }
+
+    /// A weight of either sign, fitted within `[-most, most]`.
+    pub fn weight(name: &str, most: f64) -> Self {
+        Self::new(name, (-most, most), (-HUGE, HUGE), most / 20.0, most / 50.0)
+    }
+
+    /// A whole number of trials to look back, for [`Trial::ago`](crate::Trial::ago).
+    pub fn lag(name: &str, most: usize) -> Self {
+        let domain = (1.0, crate::trace::MAX_LAG as f64);
+        Self { whole: true, ..Self::new(name, (1.0, most as f64), domain, 1.0, 20.0).pacing() }
+    }
+
+    /// Sets the bounds within which it is fitted by default.
+    pub fn within(self, low: f64, high: f64) -> Self {
+        Self { bounds: (low, high), ..self }
+    }
+
+    /// Marks it as setting a time scale, as a rate does. Fits then start from many values of it.
+    pub fn pacing(self) -> Self {
+        Self { paces: true, ..self }
+    }
+
+    /// Sets a typical value, from which one of the searches starts.
+    pub fn near(self, guess: f64) -> Self {
+        Self { guess, ..self }
+    }
+
+    /// Sets the size below which values are much alike; above it, ratios matter.
+    pub fn resolution(self, knee: f64) -> Self {
+        Self { knee, ..self }
+    }
+}
+
+/// What to do with some parameters, by name. Names that a model lacks do not affect it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Constraints {
+    /// Values that are given, not fitted.
+    pub fixed: BTreeMap<String, f64>,
+    /// Lower bounds in place of the model's.
+    pub lower: BTreeMap<String, f64>,
+    /// Upper bounds in place of the model's.
+    pub upper: BTreeMap<String, f64>,
+    /// Priors: on each subject's value, or in a hierarchical fit on the group's median.
+    pub priors: BTreeMap<String, Prior>,
+    /// Parameters with one value for each of the trials' [levels](crate::Trials::levels).
+    pub split: BTreeSet<String>,
+}
+
+impl Constraints {
+    /// Every name that is mentioned.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        let valued = [&self.fixed, &self.lower, &self.upper].into_iter().flat_map(BTreeMap::keys);
+        valued.chain(self.priors.keys()).chain(&self.split)
+    }
+}
+
+/// One number that is fitted for each subject.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Free {
+    pub(crate) parameter: Parameter,
+    pub(crate) level: Option<(usize, String)>,
+    pub(crate) prior: Option<Prior>,
+    pub(crate) stepwise: bool,
+}
+
+impl Free {
+    /// The parameter's name.
+    pub fn name(&self) -> &str {
+        &self.parameter.name
+    }
+
+    /// The level that this value belongs to, if the parameter is split.
+    pub fn level(&self) -> Option<&str> {
+        self.level.as_ref().map(|(_, label)| label.as_str())
+    }
+
+    /// `beta`, or `beta_high` for one level of a split parameter.
+    pub fn label(&self) -> String {
+        self.level().map_or(self.name().to_owned(), |level| format!("{}_{level}", self.name()))
+    }
+
+    /// The least and the most that it may be.
+    pub fn bounds(&self) -> (f64, f64) {
+        self.parameter.bounds
+    }
+
+    /// Whether the likelihood jumps as it changes, so that it has no standard error.
+    pub fn is_stepwise(&self) -> bool {
+        self.stepwise
+    }
+
+    pub(crate) fn is_rate(&self) -> bool {
+        self.parameter.paces
+    }
+
+    /// The model's typical value, within the bounds.
+    pub fn guess(&self) -> f64 {
+        self.parameter.guess.clamp(self.bounds().0, self.bounds().1)
+    }
+}

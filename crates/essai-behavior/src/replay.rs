@@ -1,0 +1,218 @@
+//! Runs a model along the subjects' trials: choosing for itself, or following their choices.
+
+use essai_bandit::{Number, rules};
+use rand::Rng;
+use rayon::prelude::*;
+
+use crate::curves::Grid;
+use crate::likelihood::choice_probability;
+use crate::luck::{Lottery, Luck};
+use crate::trace::{Input, LANES, Lane, Program};
+use crate::{Curve, Curves, Dataset, Design, Error, Likelihood, WinShift};
+
+/// Subjects whose luck is held in memory at once.
+const SUBJECTS_AT_ONCE: usize = 256;
+
+/// What one real or simulated subject chose and got, in the order of their records.
+pub(crate) struct Play {
+    pub choices: Vec<u8>,
+    pub wins: Vec<bool>,
+}
+
+impl Play {
+    pub fn observed(data: &Dataset) -> Vec<Self> {
+        let plays = data.trials().subjects.iter().map(|subject| Self {
+            choices: subject.records.iter().map(|record| record.choice).collect(),
+            wins: subject.records.iter().map(|record| record.reward > data.win_above()).collect(),
+        });
+        plays.collect()
+    }
+}
+
+/// A model that makes its own choices.
+pub(crate) struct Simulator<'a> {
+    data: &'a Dataset,
+    program: Program,
+}
+
+impl<'a> Simulator<'a> {
+    /// Traces the definition again, then feeds its own choices and their payoffs back into it.
+    pub fn new(likelihood: &Likelihood<'a>) -> Result<Self, Error> {
+        let Likelihood { data, model, constraints, .. } = likelihood;
+        let program = model.trace(data, constraints, |trial, mut picked| {
+            let graph = &trial.graph;
+            let (real_choice, real_marks, real_reward) =
+                (graph.input(Input::Choice), trial.chosen(), trial.reward());
+            let traced = graph.len();
+            rules::pick(&mut picked, graph.input(Input::Uniform));
+            if data.trials().records().any(|record| record.forced) {
+                let forced = graph.input(Input::Forced);
+                for (arm, mark) in picked.iter_mut().enumerate() {
+                    *mark = forced.select(real_choice.equals(graph.constant(arm as f64)), *mark);
+                }
+            }
+            let of_choice = |entry: &dyn Fn(usize) -> _| {
+                rules::at_choice(&(0..picked.len()).map(entry).collect::<Vec<_>>(), &picked)
+            };
+            let reward = of_choice(&|arm| graph.input(Input::Payoff(arm)));
+            let choice = of_choice(&|arm| graph.constant(arm as f64));
+            let swaps = real_marks.iter().zip(&picked).chain([(&real_reward, &reward)]);
+            graph.substitute(traced, &swaps.map(|(old, new)| (old.id, new.id)).collect::<Vec<_>>());
+            Program::new(graph, &[choice.id])
+        })?;
+        Ok(Self { data, program })
+    }
+
+    /// One play for each pair of luck and parameters.
+    pub fn play(&self, players: &[(&Luck<'_>, &[f64])]) -> Vec<Play> {
+        let batch = |players: &[(&Luck<'_>, &[f64])]| {
+            let lanes = players.iter().map(|&(luck, parameters)| Lane {
+                parameters,
+                source: luck,
+                trials: luck.len(),
+            });
+            let mut rows: Vec<[u8; LANES]> = Vec::new();
+            self.program.run(&lanes.collect::<Vec<_>>(), &mut |_, outputs| {
+                rows.push(outputs.get(0).map(|choice| choice as u8));
+            });
+            let plays = players.iter().enumerate().map(|(lane, (luck, _))| {
+                let mut play = Play { choices: vec![0; luck.len()], wins: vec![false; luck.len()] };
+                for (step, (&record, row)) in luck.series.order.iter().zip(&rows).enumerate() {
+                    // An outsider's model may give weights that are not numbers.
+                    let choice = usize::from(row[lane]).min(luck.payoffs.len() - 1);
+                    play.choices[record] = choice as u8;
+                    play.wins[record] = luck.payoffs[choice][step] > self.data.win_above();
+                }
+                play
+            });
+            plays.collect::<Vec<_>>()
+        };
+        players.par_chunks(LANES).flat_map_iter(batch).collect()
+    }
+}
+
+/// What a model thought on each trial, given the subject's real choices.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Regressors {
+    names: Vec<String>,
+    /// For each subject, the values of each record in turn.
+    values: Vec<Vec<f64>>,
+}
+
+impl Regressors {
+    /// `choice_probability`, then whatever the model [reports](crate::Trial::report).
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// For each subject, one row for each of their [records](crate::Subject::records).
+    pub fn subjects(&self) -> impl Iterator<Item = impl Iterator<Item = &[f64]>> {
+        self.values.iter().map(|values| values.chunks(self.names.len()))
+    }
+
+    /// One regressor against the trial within the block, on the data that it came from.
+    pub fn curves(&self, data: &Dataset, name: &str) -> Option<Vec<Curve>> {
+        let column = self.names.iter().position(|own| own == name)?;
+        let value = |subject: usize, record: usize| {
+            self.values.get(subject)?.get(record * self.names.len() + column)
+        };
+        Some(
+            Grid::new(data)
+                .average(|subject, record| value(subject, record).map_or(f64::NAN, |&value| value)),
+        )
+    }
+}
+
+impl Likelihood<'_> {
+    /// The model's values, prediction errors and so on, with one parameter vector for each subject.
+    pub fn regressors(&self, parameters: &[Vec<f64>]) -> Result<Regressors, Error> {
+        self.check(parameters)?;
+        let (names, program) =
+            self.model.trace(self.data, &self.constraints, |trial, weights| {
+                let first =
+                    ("choice_probability".to_owned(), choice_probability(trial, &weights).id);
+                let (names, outputs): (Vec<_>, Vec<_>) =
+                    std::iter::once(first).chain(trial.signals.take()).unzip();
+                (names, Program::new(&trial.graph, &outputs))
+            })?;
+        let (width, series) = (names.len(), &self.data.series);
+        let mut values: Vec<Vec<f64>> =
+            series.iter().map(|own| vec![0.0; own.order.len() * width]).collect();
+        for subjects in self.subjects_by_length().chunks(LANES) {
+            let lane = |&at: &usize| Lane {
+                parameters: &parameters[at],
+                source: &series[at],
+                trials: series[at].order.len(),
+            };
+            program.run(&subjects.iter().map(lane).collect::<Vec<_>>(), &mut |step, outputs| {
+                for (lane, &subject) in subjects.iter().enumerate() {
+                    if let Some(&record) = series[subject].order.get(step) {
+                        (0..width).for_each(|at| {
+                            values[subject][record * width + at] = outputs.get(at)[lane]
+                        });
+                    }
+                }
+            });
+        }
+        Ok(Regressors { names, values })
+    }
+
+    /// Lets the model play each subject's trials `repeats` times, and hands over every play.
+    fn replay<G: Rng + ?Sized>(
+        &self,
+        parameters: &[Vec<f64>],
+        repeats: usize,
+        rng: &mut G,
+        mut keep: impl FnMut(&Luck<'_>, Play),
+    ) -> Result<(), Error> {
+        self.check(parameters)?;
+        let (simulator, lottery) = (Simulator::new(self)?, Lottery::new(self.data));
+        let turns: Vec<usize> =
+            (0..parameters.len()).flat_map(|at| std::iter::repeat_n(at, repeats)).collect();
+        for turns in turns.chunks(SUBJECTS_AT_ONCE) {
+            let lucks: Vec<_> = turns.iter().map(|&subject| lottery.draw(subject, rng)).collect();
+            let players: Vec<_> =
+                lucks.iter().map(|luck| (luck, &parameters[luck.subject][..])).collect();
+            lucks.iter().zip(simulator.play(&players)).for_each(|(luck, play)| keep(luck, play));
+        }
+        Ok(())
+    }
+
+    /// The same subjects and schedule, with the model's choices. See [`Payoffs`](crate::Payoffs).
+    pub fn simulate<G: Rng + ?Sized>(
+        &self,
+        parameters: &[Vec<f64>],
+        rng: &mut G,
+    ) -> Result<Dataset, Error> {
+        let mut trials = self.data.trials().clone();
+        self.replay(parameters, 1, rng, |luck, play| {
+            let records = &mut trials.subjects[luck.subject].records;
+            for (step, &at) in luck.series.order.iter().enumerate() {
+                records[at].choice = play.choices[at];
+                records[at].reward = luck.payoffs[usize::from(play.choices[at])][step];
+            }
+        })?;
+        let (reward_scale, win_above) =
+            (Some(self.data.reward_scale()), Some(self.data.win_above()));
+        Dataset::new(trials, Design { reward_scale, win_above, ..self.data.design() })
+    }
+
+    /// The markers of the model, which plays each subject's trials `repeats` times (1 to 1,000).
+    pub fn simulated_curves<G: Rng + ?Sized>(
+        &self,
+        parameters: &[Vec<f64>],
+        repeats: usize,
+        rule: WinShift,
+        rng: &mut G,
+    ) -> Result<Curves, Error> {
+        if !(1..=1000).contains(&repeats) {
+            return Err(Error::setting(
+                "repeats",
+                format!("must be from 1 to 1000, got {repeats}"),
+            ));
+        }
+        let mut plays = Vec::new();
+        self.replay(parameters, repeats, rng, |_, play| plays.push(play))?;
+        Ok(Curves::of(self.data, &plays, rule))
+    }
+}

@@ -1,0 +1,249 @@
+//! Which column plays which role.
+
+use std::io::Read;
+
+use essai_table::{Column, Table};
+
+use crate::Error;
+
+/// How to find a column.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Pick {
+    /// By its usual names.
+    #[default]
+    Auto,
+    /// Do without it.
+    None,
+    /// By this name, whatever its case, spacing and punctuation.
+    Named(String),
+}
+
+impl From<&str> for Pick {
+    /// `auto`, `none` or a name.
+    fn from(text: &str) -> Self {
+        match text.trim() {
+            "auto" => Self::Auto,
+            "none" | "" => Self::None,
+            name => Self::Named(name.to_owned()),
+        }
+    }
+}
+
+/// How to read a table of trials.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// Who chose. With [`Pick::None`] the file is one subject's.
+    pub subject: Pick,
+    /// What was chosen, in any coding.
+    pub choice: Pick,
+    /// What it paid, on any scale.
+    pub reward: Pick,
+    /// The session.
+    pub session: Pick,
+    /// The block.
+    pub block: Pick,
+    /// The trial's number, which serves to put rows in order.
+    pub trial: Pick,
+    /// The best option, coded as the choice is.
+    pub best: Pick,
+    /// A condition, which gets curves of its own.
+    pub condition: Pick,
+    /// A label that is constant for each subject.
+    pub group: Pick,
+    /// The stimulus.
+    pub stimulus: Pick,
+    /// Whether the trial was forced.
+    pub forced: Pick,
+    /// The options on offer: one column that lists them, or several names joined by commas.
+    pub offered: Pick,
+    /// The column by which parameters can be split. It has no usual name.
+    pub by: Pick,
+    /// Choices that mean a missed trial, beyond empty cells, `NA`, `None` and the like.
+    pub missed: Vec<String>,
+    /// Every option's label, if the choices alone do not tell.
+    pub arms: Vec<String>,
+    /// Subjects to leave out.
+    pub exclude: Vec<String>,
+    /// Leave out the sessions whose number is above this.
+    pub last_session: Option<f64>,
+    /// Take rows as they come, whatever their session, block and trial numbers say.
+    pub keep_order: bool,
+}
+
+/// A role's usual names. Those of a later tier count only if none of an earlier one is there.
+type Tiers = &'static [&'static [&'static str]];
+
+const SUBJECT: Tiers = &[
+    &["subject", "subjID", "subject_id", "subj", "participant", "participant_id", "subject_nr"],
+    &[
+        "user",
+        "user_id",
+        "rat",
+        "rat_id",
+        "animal",
+        "animal_id",
+        "mouse",
+        "mouse_id",
+        "sub",
+        "sub_id",
+    ],
+    &["id", "pid", "sid", "ppt"],
+];
+const CHOICE: Tiers =
+    &[&["choice", "action", "chosen"], &["response", "arm", "lever", "deck", "keyPressed"]];
+const REWARD: Tiers =
+    &[&["reward", "outcome", "rewarded"], &["feedback", "points", "payoff", "rew"]];
+const SESSION: Tiers = &[&["session"], &["session_id", "session_number", "sess"], &["day"]];
+const BLOCK: Tiers = &[&["block"], &["block_id", "block_number", "block_num"]];
+const TRIAL: Tiers = &[&["trial"], &["trial_number", "trial_num", "trial_no"], &["trial_index"]];
+const BEST: Tiers = &[&["best"], &["best_arm", "best_choice", "best_option", "best_lever"]];
+const CONDITION: Tiers = &[&["condition"], &["cond"], &["risk"]];
+const GROUP: Tiers = &[&["group"]];
+const STIMULUS: Tiers = &[&["stimulus"], &["stim", "cue"]];
+const FORCED: Tiers = &[&["forced"], &["is_forced", "forced_choice", "forced_trial"]];
+const OFFERED: Tiers = &[&["offered"], &["options", "available"]];
+
+pub(super) enum Reward {
+    Net(Column),
+    /// hBayesDM's tasks with both a gain and a loss on a trial.
+    GainAndLoss(Column, Column),
+}
+
+pub(super) struct Columns {
+    pub subject: Option<Column>,
+    pub choice: Column,
+    pub reward: Reward,
+    pub session: Option<Column>,
+    pub block: Option<Column>,
+    pub trial: Option<Column>,
+    pub best: Option<Column>,
+    pub condition: Option<Column>,
+    pub group: Option<Column>,
+    pub stimulus: Option<Column>,
+    pub forced: Option<Column>,
+    pub by: Option<Column>,
+    pub offered: Vec<Column>,
+    /// Columns such as `reward_2`, with the label of the arm whose payoff each may hold.
+    pub payoffs: Vec<(Column, String)>,
+    /// "`choice` as choice", for each column in use.
+    pub used: Vec<String>,
+}
+
+impl ReadOptions {
+    /// The names that mark the header's row.
+    pub(super) fn header_names(&self) -> Vec<&str> {
+        let named = [&self.subject, &self.choice, &self.reward].into_iter();
+        let usual = [SUBJECT, CHOICE, REWARD, TRIAL].into_iter().flatten().copied().flatten();
+        (named.filter_map(|pick| if let Pick::Named(name) = pick { Some(&**name) } else { None }))
+            .chain(usual.copied())
+            .collect()
+    }
+}
+
+struct Finder<'a, R> {
+    table: &'a Table<R>,
+    /// The columns that the user named, which no other role may claim by a usual name.
+    claimed: Vec<Column>,
+    used: Vec<String>,
+}
+
+impl<R: Read> Finder<'_, R> {
+    fn optional(
+        &mut self,
+        key: &'static str,
+        pick: &Pick,
+        tiers: Tiers,
+    ) -> Result<Option<Column>, Error> {
+        let found = match pick {
+            Pick::None => Ok(None),
+            Pick::Named(name) => self.named(name).map(Some),
+            Pick::Auto => (tiers.iter())
+                .filter_map(|names| self.table.find(names).transpose())
+                .find(|found| !found.as_ref().is_ok_and(|column| self.claimed.contains(column)))
+                .transpose(),
+        };
+        let found = found.map_err(|cause| Error::Column { key, cause })?;
+        self.used
+            .extend(found.map(|column| format!("`{}` as {key}", self.table.columns()[column.0])));
+        Ok(found)
+    }
+
+    /// An exact name settles what a loose match, such as `Choice` beside `choice`, cannot.
+    fn named(&self, name: &str) -> Result<Column, essai_table::Error> {
+        let mut exact = (self.table.columns().iter().enumerate()).filter(|(_, own)| *own == name);
+        match (exact.next(), exact.next()) {
+            (Some((at, _)), None) => Ok(Column(at)),
+            _ => self.table.require(&[name]),
+        }
+    }
+
+    fn required(&mut self, key: &'static str, pick: &Pick, tiers: Tiers) -> Result<Column, Error> {
+        self.optional(key, pick, tiers)?.ok_or_else(|| match self.table.require(&tiers[0][..3]) {
+            Err(cause) => Error::Column { key, cause },
+            Ok(_) => Error::setting(key, "needs a column of its own"),
+        })
+    }
+
+    fn reward(&mut self, pick: &Pick) -> Result<Reward, Error> {
+        let net = self.required("reward", pick, REWARD).map(Reward::Net);
+        let missing = matches!(
+            net,
+            Err(Error::Column { cause: essai_table::Error::MissingColumn { .. }, .. })
+        );
+        match (self.table.find(&["gain"]), self.table.find(&["loss"])) {
+            (Ok(Some(gain)), Ok(Some(loss))) if missing && *pick == Pick::Auto => {
+                self.used.push("`gain` less the size of `loss` as reward".to_owned());
+                Ok(Reward::GainAndLoss(gain, loss))
+            }
+            _ => net,
+        }
+    }
+}
+
+impl Columns {
+    pub fn find<R: Read>(table: &Table<R>, options: &ReadOptions) -> Result<Self, Error> {
+        let mut finder = Finder { table, claimed: Vec::new(), used: Vec::new() };
+        for pick in [&options.subject, &options.choice, &options.reward] {
+            if let Pick::Named(name) = pick {
+                finder.claimed.extend(finder.named(name).ok());
+            }
+        }
+        let subject = match &options.subject {
+            Pick::None => None,
+            pick => Some(finder.required("subject", pick, SUBJECT)?),
+        };
+        let choice = finder.required("choice", &options.choice, CHOICE)?;
+        let reward = finder.reward(&options.reward)?;
+        let offers = match &options.offered {
+            Pick::Named(names) => names.split(',').map(Pick::from).collect(),
+            pick => vec![pick.clone()],
+        };
+        let offered =
+            offers.iter().filter_map(|pick| finder.optional("offered", pick, OFFERED).transpose());
+        let offered = offered.collect::<Result<_, _>>()?;
+        let payoffs = (table.columns().iter().enumerate()).filter_map(|(at, name)| {
+            let name = name.to_lowercase();
+            let rest =
+                ["reward", "payoff", "outcome"].iter().find_map(|stem| name.strip_prefix(stem))?;
+            let arm = rest.trim_start_matches(['_', '.', ' ', '-']);
+            (!arm.is_empty()).then(|| (Column(at), arm.to_owned()))
+        });
+        Ok(Self {
+            subject,
+            choice,
+            reward,
+            offered,
+            payoffs: payoffs.collect(),
+            session: finder.optional("session", &options.session, SESSION)?,
+            block: finder.optional("block", &options.block, BLOCK)?,
+            trial: finder.optional("trial", &options.trial, TRIAL)?,
+            best: finder.optional("best", &options.best, BEST)?,
+            condition: finder.optional("condition", &options.condition, CONDITION)?,
+            group: finder.optional("group", &options.group, GROUP)?,
+            stimulus: finder.optional("stimulus", &options.stimulus, STIMULUS)?,
+            forced: finder.optional("forced", &options.forced, FORCED)?,
+            by: finder.optional("by", &options.by, &[])?,
+            used: finder.used,
+        })
+    }
+}

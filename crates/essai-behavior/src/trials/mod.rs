@@ -1,0 +1,148 @@
+//! Trials as a lab recorded them.
+
+mod columns;
+mod labels;
+mod order;
+mod read;
+mod tidy;
+
+pub use columns::{Pick, ReadOptions};
+pub(crate) use labels::number;
+
+/// The most options in a file.
+pub const MAX_ARMS: usize = 64;
+
+/// Every subject's valid trials, in order.
+#[derive(Clone, Debug, Default)]
+pub struct Trials {
+    pub(crate) arms: Vec<String>,
+    pub(crate) subjects: Vec<Subject>,
+    pub(crate) sessions: Vec<String>,
+    pub(crate) blocks: Vec<String>,
+    pub(crate) conditions: Vec<String>,
+    pub(crate) levels: Vec<String>,
+    pub(crate) groups: Vec<String>,
+    pub(crate) stimuli: Vec<String>,
+    pub(crate) has_offers: bool,
+    pub(crate) missed: usize,
+    pub(crate) notes: Vec<String>,
+}
+
+/// One subject's valid trials: at least one.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Subject {
+    /// The name, as the file spells it.
+    pub name: String,
+    /// An index into [`Trials::groups`], or 0 if there are none.
+    pub group: usize,
+    /// The trials, in the order in which they took place.
+    pub records: Vec<Record>,
+    /// What every arm would have paid, trial after trial; empty if that is not known.
+    pub(crate) payoffs: Vec<f64>,
+}
+
+/// One valid trial. Indices are 0 where the file lacks the column.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Record {
+    /// The line of the file that it came from.
+    pub line: u64,
+    /// Its place among the subject's trials, from 0, counting missed ones.
+    pub index: u32,
+    /// Its place in its block, from 0, counting missed trials.
+    pub position: u32,
+    /// An index into [`Trials::arms`].
+    pub choice: u8,
+    /// The reward, unscaled.
+    pub reward: f64,
+    /// The best arm, if known.
+    pub best: Option<u8>,
+    /// Bit `k` is set if arm `k` was on offer.
+    pub offered: u64,
+    /// Whether the subject had no say. Such a trial teaches, but is not scored.
+    pub forced: bool,
+    /// An index into [`Trials::sessions`].
+    pub session: u32,
+    /// An index into [`Trials::blocks`].
+    pub block: u32,
+    /// An index into [`Trials::conditions`].
+    pub condition: u32,
+    /// An index into [`Trials::levels`].
+    pub level: u32,
+    /// An index into [`Trials::stimuli`].
+    pub stimulus: u32,
+}
+
+impl Record {
+    /// Whether no block began between `earlier` and this trial.
+    pub(crate) fn shares_block_with(&self, earlier: &Self) -> bool {
+        self.index - self.position == earlier.index - earlier.position
+    }
+}
+
+impl Trials {
+    /// The labels of the options: at least two, sorted, numbers by value.
+    pub fn arms(&self) -> &[String] {
+        &self.arms
+    }
+
+    /// The subjects, in the order of the file: at least one.
+    pub fn subjects(&self) -> &[Subject] {
+        &self.subjects
+    }
+
+    /// The labels of the sessions; none if the file has no such column.
+    pub fn sessions(&self) -> &[String] {
+        &self.sessions
+    }
+
+    /// The labels of the blocks.
+    pub fn blocks(&self) -> &[String] {
+        &self.blocks
+    }
+
+    /// The labels of the conditions, each of which has curves of its own.
+    pub fn conditions(&self) -> &[String] {
+        &self.conditions
+    }
+
+    /// The labels in the column by which parameters can be split.
+    pub fn levels(&self) -> &[String] {
+        &self.levels
+    }
+
+    /// The labels of the groups of subjects.
+    pub fn groups(&self) -> &[String] {
+        &self.groups
+    }
+
+    /// The labels of the stimuli, each of which is learnt about separately.
+    pub fn stimuli(&self) -> &[String] {
+        &self.stimuli
+    }
+
+    /// Whether the options on offer vary.
+    pub fn has_offers(&self) -> bool {
+        self.has_offers
+    }
+
+    /// The number of valid trials.
+    pub fn count(&self) -> usize {
+        self.subjects.iter().map(|subject| subject.records.len()).sum()
+    }
+
+    /// The number of trials left out for want of a choice or a reward.
+    pub fn missed(&self) -> usize {
+        self.missed
+    }
+
+    /// What was read, left out, merged or reordered, a sentence each.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    pub(crate) fn records(&self) -> impl Iterator<Item = &Record> {
+        self.subjects.iter().flat_map(|subject| &subject.records)
+    }
+}

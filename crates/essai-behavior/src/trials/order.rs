@@ -1,0 +1,54 @@
+//! Undoes a sort that a spreadsheet or a merge left in a subject's rows.
+
+use std::collections::HashSet;
+
+use super::labels::{Labels, number};
+use super::read::RawTrial;
+
+/// A number that orders each label: its value if all are numbers, else its first appearance.
+pub(super) fn ranks(labels: &Labels) -> Vec<f64> {
+    let values: Option<Vec<f64>> = labels.names.iter().map(|name| number(name)).collect();
+    values.unwrap_or_else(|| (0..labels.names.len()).map(|at| at as f64).collect())
+}
+
+/// Sorts the trials if their numbers prove them out of order, and says whether it did.
+///
+/// Blocks that are each whole and in order stay where they are, since labs counterbalance them.
+pub(super) fn restore(
+    trials: &mut [RawTrial],
+    sessions: &[f64],
+    blocks: &[f64],
+    numbered: bool,
+) -> bool {
+    let rank = |ranks: &[f64], at: u32| ranks.get(at as usize).copied().unwrap_or(0.0);
+    let session = |trial: &RawTrial| rank(sessions, trial.record.session);
+    let block = |trial: &RawTrial| rank(blocks, trial.record.block);
+    let distinct = |key: &dyn Fn(&RawTrial) -> [f64; 3]| {
+        let mut seen = HashSet::new();
+        trials
+            .iter()
+            .all(|trial| !trial.number.is_nan() && seen.insert(key(trial).map(f64::to_bits)))
+    };
+    let overall = |trial: &RawTrial| [0.0, 0.0, trial.number];
+    let by_session = |trial: &RawTrial| [session(trial), 0.0, trial.number];
+    let by_block = |trial: &RawTrial| [session(trial), block(trial), trial.number];
+    let session_only = |trial: &RawTrial| [session(trial), 0.0, 0.0];
+
+    let sessions_in_order = !numbered || trials.is_sorted_by_key(session);
+    let mut cells = HashSet::new();
+    let cell = |trial: &RawTrial| (trial.record.session, trial.record.block);
+    let blocks_in_order = (trials.chunk_by(|a, b| cell(a) == cell(b)))
+        .all(|run| cells.insert(cell(&run[0])) && run.is_sorted_by_key(|trial| trial.number));
+    if sessions_in_order && blocks_in_order {
+        return false;
+    }
+    let keys: [&dyn Fn(&RawTrial) -> [f64; 3]; 3] = [&overall, &by_session, &by_block];
+    let key = match keys.into_iter().find(|key| distinct(*key)) {
+        Some(key) => key,
+        None if !sessions_in_order => &session_only,
+        None => return false,
+    };
+    let moved = !trials.is_sorted_by_key(key);
+    trials.sort_by(|a, b| key(a).partial_cmp(&key(b)).unwrap_or(std::cmp::Ordering::Equal));
+    moved
+}

@@ -1,0 +1,269 @@
+//! Turns the rows of a table into each subject's raw trials.
+
+use std::collections::HashMap;
+use std::io::Read;
+
+use essai_table::{Column, Row, Table};
+
+use super::columns::{Columns, Reward};
+use super::labels::{self, Labels};
+use super::{MAX_ARMS, ReadOptions, Record, Trials};
+use crate::Error;
+
+/// Words that experiment software writes for no response.
+const NO_RESPONSE: [&str; 7] =
+    ["none", "miss", "missed", "timeout", "omission", "no response", "[]"];
+/// Above this, a sum of rewards could overflow.
+const MAX_REWARD: f64 = 1e100;
+
+/// A row whose indices are still those of first appearance.
+pub(super) struct RawTrial {
+    pub record: Record,
+    /// `None` on a missed trial.
+    pub choice: Option<u32>,
+    pub best: Option<u32>,
+    /// The trial's number, or NaN.
+    pub number: f64,
+    /// The row's place among all that were read.
+    pub row: usize,
+}
+
+pub(super) struct RawSubject {
+    pub name: String,
+    pub group: u32,
+    pub trials: Vec<RawTrial>,
+}
+
+/// Everything read so far.
+#[derive(Default)]
+pub(super) struct Raw {
+    pub subjects: Vec<RawSubject>,
+    pub arms: Labels,
+    pub bests: Labels,
+    pub sessions: Labels,
+    pub blocks: Labels,
+    pub conditions: Labels,
+    pub levels: Labels,
+    pub groups: Labels,
+    pub stimuli: Labels,
+    /// The cells of the payoff columns, row after row; NaN where there is no number.
+    pub payoffs: Vec<f64>,
+    pub rows: usize,
+    pub notes: Vec<String>,
+    /// The first lines on which a reward is a number, and a word.
+    reward_forms: [Option<u64>; 2],
+    by_name: HashMap<String, usize>,
+    current: usize,
+}
+
+impl Trials {
+    /// Reads a table with one row for each trial.
+    ///
+    /// Trials with no choice or no reward are left out, and [`notes`](Self::notes) says so. Anything
+    /// else that cannot be read is an error that gives the line and the cause.
+    pub fn read(source: impl Read, options: &ReadOptions) -> Result<Self, Error> {
+        let mut table = Table::new(source, &options.header_names())?;
+        let columns = Columns::find(&table, options)?;
+        if options.last_session.is_some() && columns.session.is_none() {
+            return Err(Error::setting("last_session", "needs a session column"));
+        }
+        let mut raw = Raw::default();
+        raw.notes.push(format!("Read {}.", columns.used.join(", ")));
+        for arm in &options.arms {
+            raw.arms.index(arm);
+        }
+        let reader = Reader { columns: &columns, options, declared: raw.arms.names.len() };
+        let (mut excluded, mut late) = (vec![0; options.exclude.len()], 0);
+        let header = table.header_line();
+        while let Some(row) = table.next_row()? {
+            let name = columns.subject.map_or(Ok("1"), |column| row.text(column))?;
+            if let Some(at) = options.exclude.iter().position(|excluded| excluded == name) {
+                excluded[at] += 1;
+            } else if reader.is_late(&row)? {
+                late += 1;
+            } else {
+                reader.add(&mut raw, name, &row)?;
+            }
+        }
+        for (name, rows) in options.exclude.iter().zip(excluded) {
+            if rows == 0 {
+                return Err(Error::setting(
+                    "exclude",
+                    format!("names `{name}`, who is not in the file"),
+                ));
+            }
+            raw.notes.push(format!("Left out subject `{name}` as asked: {rows} rows."));
+        }
+        if let Some(last) = options.last_session {
+            raw.notes.push(format!("Left out the sessions after {last} as asked: {late} rows."));
+        }
+        if raw.subjects.is_empty() {
+            return Err(Error::line(header, "there are no trials below the header"));
+        }
+        if raw.reward_forms[1].is_some() {
+            raw.notes.push("Read rewards of true or yes as 1, and false or no as 0.".to_owned());
+        }
+        raw.tidy(&columns, options)
+    }
+}
+
+struct Reader<'a> {
+    columns: &'a Columns,
+    options: &'a ReadOptions,
+    /// How many arms the user listed.
+    declared: usize,
+}
+
+fn label(labels: &mut Labels, row: &Row<'_>, column: Option<Column>) -> Result<u32, Error> {
+    let Some(column) = column else { return Ok(0) };
+    Ok(labels.index(if row.is_missing(column) { "NA" } else { row.text(column)? }))
+}
+
+impl Reader<'_> {
+    fn is_late(&self, row: &Row<'_>) -> Result<bool, Error> {
+        let limit = self.options.last_session.zip(self.columns.session);
+        limit.map_or(Ok(false), |(last, column)| Ok(row.number(column)? > last))
+    }
+
+    fn add(&self, raw: &mut Raw, name: &str, row: &Row<'_>) -> Result<(), Error> {
+        let columns = self.columns;
+        let mut record = Record {
+            line: row.line(),
+            session: label(&mut raw.sessions, row, columns.session)?,
+            block: label(&mut raw.blocks, row, columns.block)?,
+            ..Record::default()
+        };
+        let reward = self.reward(raw, row)?;
+        let (mut choice, mut best) = (None, None);
+        if let Some(reward) = reward.filter(|_| !row.is_missing(columns.choice)) {
+            let text = row.text(columns.choice)?;
+            if !self.means_missed(text) {
+                let arm = self.arm(raw, row, columns.choice, text)?;
+                (choice, record.reward) = (Some(arm), reward);
+                self.describe(raw, row, arm, &mut record)?;
+                let known = columns.best.filter(|&column| !row.is_missing(column));
+                best = known.map(|column| label(&mut raw.bests, row, Some(column))).transpose()?;
+            }
+        }
+        let number = columns.trial.and_then(|column| row.number(column).ok()).unwrap_or(f64::NAN);
+        let payoffs =
+            columns.payoffs.iter().map(|(column, _)| row.number(*column).unwrap_or(f64::NAN));
+        raw.payoffs.extend(payoffs);
+        let trial = RawTrial { record, choice, best, number, row: raw.rows };
+        raw.rows += 1;
+        self.subject(raw, name, row)?.trials.push(trial);
+        Ok(())
+    }
+
+    fn means_missed(&self, choice: &str) -> bool {
+        let listed =
+            |list: &[String]| list.iter().any(|code| labels::key(code) == labels::key(choice));
+        listed(&self.options.missed)
+            || NO_RESPONSE.iter().any(|word| choice.eq_ignore_ascii_case(word))
+                && !listed(&self.options.arms)
+    }
+
+    fn subject<'r>(
+        &self,
+        raw: &'r mut Raw,
+        name: &str,
+        row: &Row<'_>,
+    ) -> Result<&'r mut RawSubject, Error> {
+        let group = label(&mut raw.groups, row, self.columns.group)?;
+        if raw.subjects.get(raw.current).is_none_or(|subject| subject.name != name) {
+            if name.is_empty() {
+                return Err(Error::line(row.line(), "the subject's name is empty"));
+            }
+            raw.current = *raw.by_name.entry(name.to_owned()).or_insert_with(|| {
+                raw.subjects.push(RawSubject { name: name.to_owned(), group, trials: Vec::new() });
+                raw.subjects.len() - 1
+            });
+        }
+        let subject = &mut raw.subjects[raw.current];
+        if subject.group != group {
+            let [was, is] = [subject.group, group].map(|at| &raw.groups.names[at as usize]);
+            let cause = format!(
+                "subject `{name}` was in group `{was}` and is now in `{is}`; give each subject a \
+                 name of their own or, if this is one subject, set `group` to `none`"
+            );
+            return Err(Error::line(row.line(), cause));
+        }
+        Ok(subject)
+    }
+
+    fn reward(&self, raw: &mut Raw, row: &Row<'_>) -> Result<Option<f64>, Error> {
+        let (column, loss) = match self.columns.reward {
+            Reward::Net(column) => (column, None),
+            Reward::GainAndLoss(gain, loss) => (gain, Some(loss)),
+        };
+        if row.is_missing(column) || loss.is_some_and(|loss| row.is_missing(loss)) {
+            return Ok(None);
+        }
+        let (value, form) = match row.number(column) {
+            Ok(value) => (value, 0),
+            Err(error) => (f64::from(row.flag(column).map_err(|_| error)?), 1),
+        };
+        raw.reward_forms[form].get_or_insert(row.line());
+        if let Some(line) = raw.reward_forms[1 - form] {
+            let [this, that] = [form, 1 - form].map(|form| ["a number", "a word"][form]);
+            return Err(row.error(column, format!("is {this}, but line {line} has {that}")).into());
+        }
+        let value = value - loss.map_or(Ok(0.0), |loss| row.number(loss))?.abs();
+        if value.abs() > MAX_REWARD {
+            return Err(row.error(column, "is too large to be a reward").into());
+        }
+        Ok(Some(value))
+    }
+
+    fn arm(&self, raw: &mut Raw, row: &Row<'_>, column: Column, text: &str) -> Result<u32, Error> {
+        let arm = raw.arms.index(text);
+        if self.declared > 0 && arm as usize >= self.declared {
+            return Err(row
+                .error(column, "is not among `arms`; if it means no response, list it in `missed`")
+                .into());
+        } else if arm as usize >= MAX_ARMS {
+            let cause =
+                format!("makes more than {MAX_ARMS} different options; is this the right column?");
+            return Err(row.error(column, cause).into());
+        }
+        Ok(arm)
+    }
+
+    /// Fills in what only a valid trial needs.
+    fn describe(
+        &self,
+        raw: &mut Raw,
+        row: &Row<'_>,
+        choice: u32,
+        record: &mut Record,
+    ) -> Result<(), Error> {
+        let columns = self.columns;
+        if let Some(column) =
+            [columns.by, columns.stimulus].into_iter().flatten().find(|&at| row.is_missing(at))
+        {
+            return Err(row.error(column, "is missing on a trial that has a choice").into());
+        }
+        record.condition = label(&mut raw.conditions, row, columns.condition)?;
+        record.level = label(&mut raw.levels, row, columns.by)?;
+        record.stimulus = label(&mut raw.stimuli, row, columns.stimulus)?;
+        record.forced = columns.forced.map_or(Ok(false), |column| row.flag(column))?;
+        for &column in columns.offered.iter().filter(|&&column| !row.is_missing(column)) {
+            let cell = row.text(column)?;
+            let alone =
+                columns.offered.len() > 1 || raw.arms.find(cell).is_some() && !cell.contains(',');
+            let marked = cell.contains([',', ';', '|', '/', '+']);
+            let parts =
+                cell.split(|c: char| !alone && (",;|/+".contains(c) || !marked && c == ' '));
+            for part in parts.map(|part| part.trim_matches([' ', '[', ']', '(', ')', '\''])) {
+                if !part.is_empty() {
+                    record.offered |= 1 << self.arm(raw, row, column, part)?;
+                }
+            }
+        }
+        if !columns.offered.is_empty() && record.offered >> choice & 1 == 0 {
+            return Err(row.error(columns.choice, "is not among the options offered").into());
+        }
+        record.forced |= record.offered.count_ones() == 1;
+        Ok(())
+    }
+}

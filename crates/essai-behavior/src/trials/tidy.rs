@@ -1,0 +1,218 @@
+//! Checks raw trials as a whole, and gives them their final order and indices.
+
+use super::columns::Columns;
+use super::labels::number;
+use super::read::{Raw, RawSubject, RawTrial};
+use super::{ReadOptions, Record, Subject, Trials, order};
+use crate::Error;
+
+/// Each first-appearance index's final one.
+type Moves = [u32];
+
+fn moved(moves: &Moves, index: u32) -> u32 {
+    moves.get(index as usize).copied().unwrap_or(0)
+}
+
+impl Raw {
+    fn trials(&self) -> impl Iterator<Item = &RawTrial> {
+        self.subjects.iter().flat_map(|subject| &subject.trials)
+    }
+
+    pub fn tidy(mut self, columns: &Columns, options: &ReadOptions) -> Result<Trials, Error> {
+        if let Some(idle) =
+            self.subjects.iter().find(|s| s.trials.iter().all(|t| t.choice.is_none()))
+        {
+            let name = &idle.name;
+            let cause = format!(
+                "subject `{name}` has no trial with both a choice and a reward; to go on without \
+                 them, list them in `exclude`"
+            );
+            return Err(Error::line(idle.trials[0].record.line, cause));
+        }
+        self.check_arms(options)?;
+        if !options.keep_order {
+            self.restore_order();
+        }
+        let (arms, arm_moves) = self.arms.sorted();
+        let (conditions, condition_moves) = self.conditions.sorted();
+        let (levels, level_moves) = self.levels.sorted();
+        let (groups, group_moves) = self.groups.sorted();
+        let bests = self.bests(&arm_moves)?;
+        let payoff_columns = self.payoff_columns(columns, &arms);
+
+        let finish = |raw: &RawSubject| {
+            let group = moved(&group_moves, raw.group) as usize;
+            let mut subject = Subject { name: raw.name.clone(), group, ..Subject::default() };
+            let mut block_start = 0;
+            for (index, trial) in raw.trials.iter().enumerate() {
+                let (old, opener) = (trial.record, raw.trials[block_start].record);
+                if (old.session, old.block) != (opener.session, opener.block) {
+                    block_start = index;
+                }
+                let Some(choice) = trial.choice else { continue };
+                let cells = &self.payoffs[trial.row * columns.payoffs.len()..];
+                let payoffs = payoff_columns.iter().map(|&column| cells[column]);
+                let top = payoffs.clone().enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
+                let offers = (0..arms.len() as u32)
+                    .filter(|arm| old.offered == 0 || old.offered >> arm & 1 == 1);
+                subject.payoffs.extend(payoffs);
+                subject.records.push(Record {
+                    index: index as u32,
+                    position: (index - block_start) as u32,
+                    choice: moved(&arm_moves, choice) as u8,
+                    best: trial
+                        .best
+                        .map(|best| bests[best as usize])
+                        .or(top.map(|top| top.0 as u8)),
+                    offered: offers.fold(0, |bits, arm| bits | 1 << moved(&arm_moves, arm)),
+                    condition: moved(&condition_moves, old.condition),
+                    level: moved(&level_moves, old.level),
+                    ..old
+                });
+            }
+            subject
+        };
+        let subjects = self.subjects.iter().map(finish).collect();
+        self.note_changes(!payoff_columns.is_empty());
+        Ok(Trials {
+            missed: self.trials().filter(|trial| trial.choice.is_none()).count(),
+            has_offers: !columns.offered.is_empty(),
+            arms,
+            subjects,
+            conditions,
+            levels,
+            groups,
+            sessions: self.sessions.names,
+            blocks: self.blocks.names,
+            stimuli: self.stimuli.names,
+            notes: self.notes,
+        })
+    }
+
+    fn check_arms(&mut self, options: &ReadOptions) -> Result<(), Error> {
+        // For each arm: its trials, whether any paid anything, and its first line.
+        let mut seen = vec![(0, false, u64::MAX); self.arms.names.len()];
+        for trial in self.trials() {
+            if let Some(choice) = trial.choice {
+                let (count, paid, line) = &mut seen[choice as usize];
+                *count += 1;
+                *paid |= trial.record.reward != 0.0;
+                *line = trial.record.line.min(*line);
+            }
+        }
+        let chosen = || self.arms.names.iter().zip(&seen).filter(|(_, (count, ..))| *count > 0);
+        if let (Some((only, &(.., line))), 1) = (chosen().next(), chosen().count()) {
+            return Err(Error::line(
+                line,
+                format!("every choice is `{only}`, and a model needs at least two options"),
+            ));
+        }
+        let total: usize = seen.iter().map(|arm| arm.0).sum();
+        let values: Vec<f64> = self.arms.names.iter().filter_map(|name| number(name)).collect();
+        for (name, &(count, paid, line)) in
+            chosen().filter(|_| options.arms.is_empty() && seen.len() > 2)
+        {
+            let apart = |value: f64| {
+                value <= 0.0
+                    || values.iter().all(|other| !(1e-9..=4.0).contains(&(value - other).abs()))
+            };
+            let rare = count * 2 * seen.len() < total;
+            if !paid && rare && total >= 50 && number(name).is_some_and(apart) {
+                let cause = format!(
+                    "choice `{name}` is rare and never rewarded, like a code for no response; if it \
+                     is one, list it in `missed`, and if not, list every option in `arms`"
+                );
+                return Err(Error::line(line, cause));
+            }
+        }
+        let (names, moves) = self.arms.sorted();
+        let mut counts = vec![0; names.len()];
+        seen.iter()
+            .enumerate()
+            .for_each(|(old, arm)| counts[moved(&moves, old as u32) as usize] = arm.0);
+        let listed: Vec<_> =
+            names.iter().zip(counts).map(|(name, count)| format!("`{name}` ({count})")).collect();
+        self.notes.push(format!("Options, with the times each was chosen: {}.", listed.join(", ")));
+        Ok(())
+    }
+
+    fn restore_order(&mut self) {
+        let (sessions, blocks) = (order::ranks(&self.sessions), order::ranks(&self.blocks));
+        let numbered = self.sessions.names.iter().all(|name| number(name).is_some());
+        let sort = |subject: &mut RawSubject| {
+            order::restore(&mut subject.trials, &sessions, &blocks, numbered)
+        };
+        let sorted = self.subjects.iter_mut().map(sort).filter(|&moved| moved).count();
+        if sorted > 0 {
+            self.notes.push(format!(
+                "Put the rows of {sorted} subject(s) in the order of their session, block and trial \
+                 numbers; `keep_order` takes them as they come."
+            ));
+        }
+    }
+
+    /// The arm that each label of the best column names.
+    fn bests(&self, arm_moves: &Moves) -> Result<Vec<u8>, Error> {
+        let arm = |(at, name): (usize, &String)| match self.arms.find(name) {
+            Some(arm) => Ok(moved(arm_moves, arm) as u8),
+            None => Err(Error::line(
+                self.trials().find(|t| t.best == Some(at as u32)).map_or(0, |t| t.record.line),
+                format!(
+                    "the best option is `{name}`, which nobody chose; list every option in `arms`, or set `best` to `none`"
+                ),
+            )),
+        };
+        self.bests.names.iter().enumerate().map(arm).collect()
+    }
+
+    /// For each arm, which payoff column is its own; none unless they agree with every reward.
+    fn payoff_columns(&self, columns: &Columns, arms: &[String]) -> Vec<usize> {
+        let of = |arm: Option<u32>| {
+            columns.payoffs.iter().position(|(_, label)| self.arms.find(label) == arm)
+        };
+        let own: Option<Vec<usize>> = (0..arms.len() as u32).map(|arm| of(Some(arm))).collect();
+        let agree = |own: &Vec<usize>| {
+            self.trials().all(|trial| {
+                let payoff =
+                    |column: usize| self.payoffs[trial.row * columns.payoffs.len() + column];
+                trial.choice.is_none_or(|choice| {
+                    payoff(own[choice as usize]) == trial.record.reward
+                        && own.iter().all(|&column| !payoff(column).is_nan())
+                })
+            })
+        };
+        match own.filter(agree) {
+            Some(_) => arms.iter().filter_map(|arm| of(self.arms.find(arm))).collect(),
+            None => Vec::new(),
+        }
+    }
+
+    fn note_changes(&mut self, has_payoffs: bool) {
+        let missed =
+            || self.trials().filter(|trial| trial.choice.is_none()).map(|trial| trial.record.line);
+        let mut notes = Vec::new();
+        if let Some(line) = missed().min() {
+            let count = missed().count();
+            notes.push(format!("Left out {count} missed trial(s), with no choice or no reward; the first is on line {line}."));
+        }
+        let forced = self.trials().filter(|trial| trial.record.forced).count();
+        if forced > 0 {
+            notes.push(format!("{forced} forced trial(s) are learnt from but not scored."));
+        }
+        if self.stimuli.names.len() > 1 {
+            notes.push(format!(
+                "Each of {} stimuli is learnt about separately.",
+                self.stimuli.names.len()
+            ));
+        }
+        if has_payoffs {
+            notes.push("Found a column of payoffs for every option.".to_owned());
+        }
+        for labels in [&self.arms, &self.conditions, &self.levels, &self.groups, &self.stimuli] {
+            for (spelling, index) in labels.merged.iter().take(10) {
+                notes.push(format!("Took `{spelling}` to be `{}`.", labels.names[*index as usize]));
+            }
+        }
+        self.notes.extend(notes);
+    }
+}

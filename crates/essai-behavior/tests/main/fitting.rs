@@ -1,0 +1,378 @@
+//! Estimates, their errors, and hierarchical fits.
+
+use approx::{assert_abs_diff_eq, assert_relative_eq};
+use essai_behavior::{
+    Candidates, Cohort, Constraints, Dataset, Design, Fit, Holdout, Likelihood, Pick, ReadOptions,
+    Trials, stats,
+};
+use rand::RngExt;
+
+use crate::{cohort, dataset, fit, likelihood, named, q_learners, read, rewrite, rng};
+
+/// After a win: 6 stays and 2 shifts. After a loss: 1 stay and 3 shifts.
+const COUNTED: &str = "subject,choice,reward\nA,1,1\nA,1,1\nA,1,1\nA,NA,NA\nA,1,1\nA,2,1\nA,2,1\nA,2,1\nA,2,1\n\
+    A,1,0\nA,1,0\nA,2,0\nA,1,0\nA,2,0\n";
+
+fn constrained(model: &str, data: &Dataset, constraints: Constraints) -> Fit {
+    Likelihood::new(&model.parse().unwrap(), data, &constraints)
+        .unwrap()
+        .fit(None, &mut rng(0), |_| true)
+        .unwrap()
+}
+
+fn prepared(trials: Trials) -> Dataset {
+    Dataset::new(trials, Design::default()).unwrap()
+}
+
+#[test]
+fn estimates_errors_and_criteria_match_the_binomial() {
+    let subject = fit("wsls", &dataset(COUNTED)).subjects.remove(0);
+    for (estimate, count) in subject.estimates.iter().zip([8.0, 4.0_f64]) {
+        assert_abs_diff_eq!(estimate.value, 0.75, epsilon = 1e-4);
+        assert_abs_diff_eq!(estimate.error.unwrap(), (0.75 * 0.25 / count).sqrt(), epsilon = 1e-4);
+    }
+    let nll = 2_f64.ln() - 9.0 * 0.75_f64.ln() - 3.0 * 0.25_f64.ln();
+    assert_abs_diff_eq!(subject.nll, nll, epsilon = 1e-7);
+    assert_abs_diff_eq!(subject.aic(), 2.0 * nll + 4.0, epsilon = 1e-6);
+    // The file has 14 rows, of which 13 are scored.
+    assert_abs_diff_eq!(subject.bic(), 2.0 * nll + 2.0 * 13_f64.ln(), epsilon = 1e-6);
+}
+
+#[test]
+fn a_prior_moves_the_estimate_and_stays_out_of_the_likelihood() {
+    let priors = [("win_stay".to_owned(), "beta(1, 5)".parse().unwrap())].into();
+    let subject =
+        constrained("wsls", &dataset(COUNTED), Constraints { priors, ..Constraints::default() })
+            .subjects
+            .remove(0);
+    assert_abs_diff_eq!(subject.estimates[0].value, 0.5, epsilon = 1e-4);
+    assert_abs_diff_eq!(
+        subject.nll,
+        9.0 * 2_f64.ln() - 3.0 * 0.75_f64.ln() - 0.25_f64.ln(),
+        epsilon = 1e-3
+    );
+}
+
+#[test]
+fn an_estimate_on_a_bound_is_flagged_and_has_no_error() {
+    let constraints = Constraints {
+        upper: named(&[("win_stay", 0.6)]),
+        fixed: named(&[("lose_shift", 0.5)]),
+        ..Constraints::default()
+    };
+    let estimates =
+        constrained("wsls", &dataset(COUNTED), constraints).subjects.remove(0).estimates;
+    assert_eq!(
+        estimates.iter().map(|own| (own.value, own.on_bound, own.error)).collect::<Vec<_>>(),
+        [(0.6, true, None)]
+    );
+}
+
+#[test]
+fn no_point_of_a_fine_grid_beats_the_fit() {
+    let weak =
+        Cohort { spread: 1.5, ..cohort("q-forget", &[("alpha", 0.2), ("beta", 2.0)], 16, 1) };
+    let data = prepared(weak.simulate(&mut rng(3)).unwrap().0);
+    let rates = || (0..=16).map(|step| (f64::from(step) / 16.0).powi(3));
+    for (model, last) in [("q-forget", 50.0), ("q-greedy+forget", 1.0)] {
+        let (likelihood, best) = (likelihood(model, &data), fit(model, &data));
+        let mut misses = vec![false; 16];
+        for point in rates().flat_map(|a| {
+            rates().step_by(2).flat_map(move |f| rates().skip(2).map(move |b| vec![a, f, b * last]))
+        }) {
+            let scores = likelihood.score(&vec![point; 16]).unwrap().subjects;
+            misses
+                .iter_mut()
+                .zip(scores.iter().zip(&best.subjects))
+                .for_each(|(miss, (grid, ours))| *miss |= grid.nll < ours.nll - 1e-6);
+        }
+        // No search of a stepwise likelihood can be sure to find its narrowest steps.
+        assert!(
+            misses.iter().filter(|&&miss| miss).count() <= if last == 1.0 { 2 } else { 0 },
+            "{model}: {misses:?}"
+        );
+    }
+}
+
+#[test]
+fn a_fit_depends_on_neither_the_other_subjects_nor_the_threads() {
+    let trials = q_learners(9, 1);
+    let table = |only: Option<usize>| {
+        let kept = |s: usize, index: u32| {
+            only.is_none_or(|only| only == s) && (index as usize) < 20 + 9 * s
+        };
+        rewrite(&trials, "subject,choice,reward", |s, r| {
+            if kept(s, r.index) { format!("{s},{},{}", r.choice, r.reward) } else { String::new() }
+        })
+    };
+    let (all, one) = (dataset(&table(None)), dataset(&table(Some(2))));
+    for model in ["q-forget", "q-greedy"] {
+        let with = |threads| {
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .build()
+                .unwrap()
+                .install(|| fit(model, &all))
+        };
+        assert_eq!(with(1), with(3));
+        assert_eq!(with(1).subjects[2], fit(model, &one).subjects[0]);
+    }
+}
+
+#[test]
+fn rewards_in_points_fit_as_well_as_fractions() {
+    let trials = q_learners(4, 2);
+    let points = |per: f64| {
+        rewrite(&trials, "subject,choice,reward", |s, r| {
+            format!("{s},{},{}", r.choice, (r.reward * 80.0 + f64::from(r.index % 21)) / per)
+        })
+    };
+    let [points, fractions] = [1.0, 100.0].map(|per| fit("q-softmax", &dataset(&points(per))));
+    assert_relative_eq!(points.nll(), fractions.nll(), max_relative = 1e-9);
+    assert!(points.subjects.iter().all(|subject| !subject.estimates[1].on_bound));
+}
+
+#[test]
+fn held_out_trials_inform_nothing() {
+    let trials = q_learners(6, 1);
+    let [plain, wild] = [1.0, -70.0].map(|factor: f64| {
+        let row = |s: usize, r: &essai_behavior::Record| match r.index < 72 || factor > 0.0 {
+            true => format!("{s},{},{}", r.choice, r.reward),
+            false => format!("{s},0,{}", factor * r.reward),
+        };
+        let design = Design { holdout: Holdout::Last(0.25), ..Design::default() };
+        let data =
+            Dataset::new(read(&rewrite(&trials, "subject,choice,reward", row)), design).unwrap();
+        let likelihood = likelihood("q-softmax+habit", &data);
+        let alone = likelihood.fit(None, &mut rng(0), |_| true).unwrap();
+        let (pooled, population) = likelihood.empirical_bayes(&alone, |_| true).unwrap();
+        ((alone.values(), alone.nll(), pooled.values(), population), alone.holdout_nll_per_trial())
+    });
+    assert_eq!(plain.0, wild.0);
+    assert_ne!(plain.1, wild.1);
+}
+
+#[test]
+fn the_learner_goes_on_through_held_out_trials() {
+    let (whole, design) =
+        (prepared(q_learners(2, 1)), Design { holdout: Holdout::Last(0.5), ..Design::default() });
+    let split = fit("q-softmax", &Dataset::new(q_learners(2, 1), design).unwrap());
+    let all = likelihood("q-softmax", &whole).score(&split.values()).unwrap();
+    assert_relative_eq!(
+        split.nll() + split.holdout_nll_per_trial().unwrap() * 96.0,
+        all.nll(),
+        max_relative = 1e-12
+    );
+}
+
+#[test]
+fn empirical_bayes_comes_nearer_the_truth_and_finds_the_population() {
+    let (trials, _, truth) =
+        Cohort { spread: 0.5, ..cohort("q-softmax", &[("alpha", 0.4), ("beta", 4.0)], 120, 1) }
+            .simulate(&mut rng(2))
+            .unwrap();
+    let data = prepared(trials);
+    let alone = fit("q-softmax", &data);
+    let (pooled, population) =
+        likelihood("q-softmax", &data).empirical_bayes(&alone, |_| true).unwrap();
+    let error = |fit: &Fit| {
+        stats::mean(
+            fit.values().iter().zip(&truth).map(|(found, truth)| (found[0] - truth[0]).powi(2)),
+        )
+    };
+    assert!(population.converged && error(&pooled) < 0.6 * error(&alone));
+    // The percentiles of a logit that is normal with deviation 0.5.
+    for (found, expected) in
+        population.percentiles.as_flattened().iter().zip([0.2, 0.4, 0.64, 1.58, 4.0, 9.4])
+    {
+        assert_relative_eq!(*found, expected, max_relative = 0.25);
+    }
+}
+
+/// Stay-or-shift players whose `win_stay` is 0.6 at dose 0, and at dose 1 is 0.8 if treated.
+fn dosed() -> Dataset {
+    let (mut rng, mut table) = (rng(5), "subject,group,dose,choice,reward\n".to_owned());
+    for subject in 0..16 {
+        let (mut choice, own) = (false, rng.random_range(-0.05..0.05));
+        for trial in 0..160 {
+            let (treated, dose) = (subject >= 8, trial / 20 % 2);
+            choice ^= !rng.random_bool(own + if treated && dose == 1 { 0.8 } else { 0.6 });
+            table += &format!(
+                "{subject},{},{dose},{choice},1\n",
+                if treated { "treated" } else { "control" }
+            );
+        }
+    }
+    prepared(
+        Trials::read(
+            table.as_bytes(),
+            &ReadOptions { by: Pick::from("dose"), ..ReadOptions::default() },
+        )
+        .unwrap(),
+    )
+}
+
+fn by_dose(data: &Dataset) -> Likelihood<'_> {
+    let constraints = Constraints {
+        split: ["win_stay".to_owned()].into(),
+        fixed: named(&[("lose_shift", 0.5)]),
+        ..Constraints::default()
+    };
+    Likelihood::new(&"wsls".parse().unwrap(), data, &constraints).unwrap()
+}
+
+fn assert_dose_effects(contrasts: &[essai_behavior::Contrast]) {
+    let found: Vec<_> =
+        contrasts.iter().map(|own| (&*own.from, &*own.to, own.at.as_deref().unwrap())).collect();
+    assert_eq!(
+        found,
+        [
+            ("control", "treated", "0"),
+            ("0", "1", "control"),
+            ("0", "1", "treated"),
+            ("control", "treated", "1")
+        ]
+    );
+    for (contrast, truth) in contrasts.iter().zip([0.0, 0.0, 0.2, 0.2]) {
+        let (low, high) = contrast.interval;
+        assert!(low < truth && truth < high && high - low < 0.2, "{contrast:?}");
+    }
+}
+
+#[test]
+fn contrasts_cover_the_true_effects() {
+    let data = dosed();
+    assert_dose_effects(
+        &by_dose(&data).fit(None, &mut rng(0), |_| true).unwrap().contrasts(data.trials()),
+    );
+}
+
+#[test]
+fn learning_goes_on_across_levels_and_an_unmet_level_is_not_counted() {
+    let table = rewrite(&q_learners(2, 1), "subject,dose,choice,reward", |s, r| {
+        format!("{s},{},{},{}", r.index / 10 % (2 + s as u32), r.choice, r.reward)
+    });
+    let data = prepared(
+        Trials::read(
+            table.as_bytes(),
+            &ReadOptions { by: Pick::from("dose"), ..ReadOptions::default() },
+        )
+        .unwrap(),
+    );
+    let constraints = Constraints { split: ["beta".to_owned()].into(), ..Constraints::default() };
+    let split = Likelihood::new(&"q-softmax".parse().unwrap(), &data, &constraints).unwrap();
+    let whole = likelihood("q-softmax", &data).nll(1, &[0.3, 2.0]).unwrap().0;
+    assert_relative_eq!(
+        split.nll(1, &[0.3, 2.0, 2.0, 2.0]).unwrap().0,
+        whole,
+        max_relative = 1e-12
+    );
+    let subjects = split.fit(None, &mut rng(0), |_| true).unwrap().subjects;
+    assert_eq!((subjects[0].parameters(), subjects[1].parameters()), (3, 4));
+}
+
+#[cfg(feature = "nuts")]
+#[test]
+fn the_posterior_covers_the_true_effects() {
+    let data = dosed();
+    let (likelihood, sampling) = (
+        by_dose(&data),
+        essai_behavior::Sampling { chains: 2, warmup: 150, draws: 250, target_accept: 0.85 },
+    );
+    let first = likelihood.fit(None, &mut rng(0), |_| true).unwrap();
+    let posterior = likelihood.sample(&first, sampling, &mut rng(1), |_| true).unwrap();
+    assert!(posterior.worst.r_hat < 1.06, "{:?}", posterior.worst);
+    assert_dose_effects(&posterior.contrasts);
+}
+
+#[cfg(feature = "nuts")]
+#[test]
+fn the_posterior_matches_numerical_integration() {
+    let stays = [5, 9, 12, 17];
+    let rows = stays.iter().enumerate().flat_map(|(s, &stays)| {
+        (0..=20).map(move |t: usize| format!("{s},{},1\n", t.saturating_sub(stays) % 2))
+    });
+    let data = dataset(&format!("subject,choice,reward\n{}", rows.collect::<String>()));
+    let constraints =
+        Constraints { fixed: named(&[("lose_shift", 0.5)]), ..Constraints::default() };
+    let likelihood = Likelihood::new(&"wsls".parse().unwrap(), &data, &constraints).unwrap();
+    let first = likelihood.fit(None, &mut rng(0), |_| true).unwrap();
+    let sampling =
+        essai_behavior::Sampling { chains: 2, warmup: 200, draws: 1500, target_accept: 0.9 };
+    let posterior = likelihood.sample(&first, sampling, &mut rng(1), |_| true).unwrap();
+
+    let share = |logit: f64| 0.001 + 0.998 / (1.0 + (-logit).exp());
+    let steps =
+        |count: i32, size: f64| (-count..count).map(move |step| (f64::from(step) + 0.5) * size);
+    let mut sums = [0.0; 3];
+    for (mean, sd) in
+        steps(30, 0.15).flat_map(|mean| steps(40, 0.15).skip(40).map(move |sd| (mean, sd)))
+    {
+        let marginal = |&stays: &usize| -> f64 {
+            let density = |u: f64, p: f64| {
+                (-u * u / 2.0).exp() * p.powi(stays as i32) * (1.0 - p).powi(20 - stays as i32)
+            };
+            steps(40, 0.1).map(|u| density(u, share(mean + sd * u))).sum()
+        };
+        let prior = (-sd * sd / 4.5).exp() / (mean / 2.0).cosh().powi(2);
+        let weight = prior * stays.iter().map(marginal).product::<f64>();
+        sums = [sums[0] + weight, sums[1] + weight * share(mean), sums[2] + weight * sd];
+    }
+    assert_abs_diff_eq!(posterior.population[0].mean, sums[1] / sums[0], epsilon = 0.02);
+    assert_abs_diff_eq!(posterior.population[1].mean, sums[2] / sums[0], epsilon = 0.08);
+}
+
+#[test]
+fn identical_models_count_once() {
+    let data = dataset(COUNTED);
+    let models = [
+        "q-softmax",
+        "SARSA-softmax",
+        "q-forget",
+        "q-softmax+forget",
+        "q-softmax+bias+kernel",
+        "q+kernel+bias",
+    ]
+    .map(|name| name.parse().unwrap());
+    let distinct =
+        |constraints| Candidates::new(&models, &data, &constraints).unwrap().likelihoods.len();
+    assert_eq!(distinct(Constraints::default()), 3);
+    assert_eq!(
+        distinct(Constraints { fixed: named(&[("forget", 0.0)]), ..Constraints::default() }),
+        2
+    );
+}
+
+#[test]
+fn impossible_requests_are_refused() {
+    let data = dataset(COUNTED);
+    let refusal = |constraints| {
+        Candidates::new(&["q-softmax".parse().unwrap()], &data, &constraints)
+            .err()
+            .unwrap()
+            .to_string()
+    };
+    let none = Constraints::default;
+    assert!(
+        refusal(Constraints { fixed: named(&[("alfa", 0.1)]), ..none() })
+            .contains("which have: alpha, beta")
+    );
+    assert!(
+        refusal(Constraints { fixed: named(&[("alpha", 2.0)]), ..none() }).contains("from 0 to 1")
+    );
+    assert!(
+        refusal(Constraints { lower: named(&[("beta", 60.0)]), ..none() })
+            .contains("cannot be 60 and 50")
+    );
+    assert!(refusal(Constraints { split: ["beta".to_owned()].into(), ..none() }).contains("`by`"));
+    for name in ["q-sofmax", "q-softmax+kernal", "wsls+forget", "q-forget+forget", "thesis-ucb1"] {
+        assert!(name.parse::<essai_behavior::Model>().is_err(), "{name}");
+    }
+    assert!(
+        likelihood("q-greedy", &data)
+            .suits_hierarchy()
+            .unwrap_err()
+            .to_string()
+            .contains("in steps with `alpha`")
+    );
+}

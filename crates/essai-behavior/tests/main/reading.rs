@@ -1,0 +1,196 @@
+//! Tables as labs keep them, and as they go wrong.
+
+use essai_behavior::{Dataset, Design, Holdout, Pick, ReadOptions, Trials};
+
+use crate::{dataset, fit, q_learners, read, rewrite};
+
+fn refusal(table: &str) -> String {
+    Trials::read(table.as_bytes(), &ReadOptions::default()).unwrap_err().to_string()
+}
+
+fn choices(trials: &Trials) -> Vec<u8> {
+    trials
+        .subjects()
+        .iter()
+        .flat_map(|subject| &subject.records)
+        .map(|record| record.choice)
+        .collect()
+}
+
+#[test]
+fn any_coding_and_any_way_of_saving_gives_the_same_fit() {
+    let trials = q_learners(2, 1);
+    let nll = |table: String| fit("q-softmax", &dataset(&table)).nll();
+    let clean = nll(rewrite(&trials, "subject,choice,reward", |s, r| {
+        format!("{s},{},{}", r.choice + 1, r.reward)
+    }));
+    let word = |choice: u8| ["right", "left", "middle"][usize::from(choice)];
+    let saved = [
+        rewrite(&trials, "subjID\tchoice\toutcome", |s, r| {
+            format!("{s}\t{}\t{}", r.choice, r.reward * 25.0)
+        }),
+        rewrite(&trials, "\u{feff}Study 3;;\r\n;;\r\nRat;Choice;Reward\r", |s, r| {
+            format!("{s};{};0,{}\r", word(r.choice), r.reward * 5.0)
+        }),
+        rewrite(&trials, r#""","participant","response","rewarded""#, |s, r| {
+            format!(
+                r#""{s}{}","p{s}","{}",{}"#,
+                r.index,
+                word(r.choice),
+                ["FALSE", "TRUE"][r.reward as usize]
+            )
+        }),
+        rewrite(&trials, ",user,choice,reward", |s, r| {
+            format!(
+                "0,{s},{:.*},{:.1}\n0,{s},,",
+                r.index as usize % 2,
+                f64::from(r.choice),
+                r.reward
+            )
+        }),
+        rewrite(&trials, "subjID,choice,gain,loss", |s, r| {
+            format!("{s},{},{},-1", r.choice, r.reward + 1.0)
+        }),
+    ];
+    for table in saved {
+        assert!((nll(table.clone()) - clean).abs() < 1e-6, "{}", &table[..80]);
+    }
+}
+
+#[test]
+fn rewards_are_scaled_and_never_shifted() {
+    let data = dataset("subject,choice,reward\nA,1,-25\nA,2,25\nB,1,5\n");
+    assert_eq!((data.reward_scale(), data.win_above()), (0.04, 0.0));
+    // With Q starting at 0, a loss of -1 teaches something, and a reward of 0 does not.
+    let [zero, minus] =
+        ["0", "-1"].map(|loss| dataset(&format!("subject,choice,reward\nA,1,{loss}\nA,2,1\n")));
+    assert!((fit("q-softmax", &zero).nll() - 4_f64.ln()).abs() < 1e-9);
+    assert!((fit("q-softmax", &minus).nll() - 2_f64.ln()).abs() < 1e-6);
+    assert_eq!(dataset("subject,choice,reward\nA,1,10\nA,2,50\nA,1,90\n").win_above(), 50.0);
+}
+
+#[test]
+fn missed_trials_are_counted_and_keep_their_place() {
+    let options = ReadOptions { missed: vec!["-1".to_owned()], ..ReadOptions::default() };
+    let table = "subject,choice,reward\n007,1,1\n007,NA,NA\n007,None,0\n007,-1.0,0\n007,2,\n007,2,0\n7,2,1\n";
+    let trials = Trials::read(table.as_bytes(), &options).unwrap();
+    assert_eq!((trials.count(), trials.missed(), trials.subjects()[0].records[1].index), (3, 4, 5));
+    assert_eq!([&trials.subjects()[0].name, &trials.subjects()[1].name], ["007", "7"]);
+    assert!(trials.notes().iter().any(|note| note.contains("4 missed") && note.contains("line 3")));
+}
+
+#[test]
+fn spellings_that_are_merged_are_reported() {
+    let trials = read("subject,choice,reward\nA,Left,1\nA,right,0\nA,left,0\n");
+    assert_eq!(trials.arms(), ["Left", "right"]);
+    assert!(trials.notes().contains(&"Took `left` to be `Left`.".to_owned()));
+}
+
+#[test]
+fn rows_that_were_sorted_otherwise_are_put_back() {
+    let trials = q_learners(2, 3);
+    let table = rewrite(&trials, "choice,reward,subject,session,block,trial", |s, r| {
+        format!("{},{},{s},{},{},{}", r.choice, r.reward, r.session + 9, r.block, r.position)
+    });
+    let mut lines: Vec<&str> = table.lines().collect();
+    lines[1..].sort_unstable();
+    let sorted = read(&lines.join("\n"));
+    let of = |name: &str, trials: &Trials| {
+        let subject = trials.subjects().iter().find(|subject| subject.name == name).unwrap();
+        subject.records.iter().map(|record| (record.choice, record.position)).collect::<Vec<_>>()
+    };
+    assert_eq!(of("1", &sorted), of("2", &trials));
+    assert!(sorted.notes().iter().any(|note| note.contains("keep_order")));
+
+    let counterbalanced =
+        read("subject,block,trial,choice,reward\nA,2,1,1,0\nA,2,2,2,0\nA,1,1,3,1\nA,1,2,4,0\n");
+    assert_eq!(choices(&counterbalanced), [0, 1, 2, 3]);
+    let unnamed_blocks = read("subject,trial,choice,reward\nA,1,1,0\nA,2,2,0\nA,1,3,1\nA,2,4,0\n");
+    assert_eq!(choices(&unnamed_blocks), [0, 1, 2, 3]);
+}
+
+#[test]
+fn bad_input_names_the_line_and_the_cause() {
+    let sentinel = "subject,choice,reward\nA,0,0\n".to_owned() + &"A,1,1\nA,2,0\n".repeat(30);
+    let cases = [
+        ("subject,choice\nA,1\n", "line 1: no column named `reward`"),
+        ("choice,reward\n1,1\n", "`none` if the file is one subject's"),
+        (
+            "subject,choice,reward,outcome\nA,1,1,1\n",
+            "line 1: columns `reward` and `outcome` could both be",
+        ),
+        (
+            "subject,choice,reward\nA,1,1\nA,2,lots\n",
+            "line 3, column `reward`: `lots` is not a number",
+        ),
+        (
+            "subject,choice,reward\nA,1,1\nA,2,n\n",
+            "line 3, column `reward`: `n` is a word, but line 2 has a number",
+        ),
+        ("subject,choice,reward\nA,1,1\nA,2,0\nB,NA,NA\n", "line 4: subject `B` has no trial"),
+        ("subject,choice,reward\nA,1,1\nB,1,0\n", "line 2: every choice is `1`"),
+        ("subject,choice,reward\n", "no trials"),
+        ("subject,choice,reward\nA,1,1\n,2,0\n", "line 3: the subject's name is empty"),
+        ("subject,group,choice,reward\n1,a,1,1\n1,b,2,0\n", "line 3: subject `1` was in group `a`"),
+        (
+            "subject,offered,choice,reward\nA,1 2,3,1\n",
+            "line 2, column `choice`: `3` is not among the options offered",
+        ),
+        ("subject,best,choice,reward\nA,L,1,1\nA,L,2,1\n", "line 2: the best option is `L`"),
+        (&sentinel, "line 2: choice `0` is rare and never rewarded"),
+    ];
+    for (table, expected) in cases {
+        assert!(refusal(table).contains(expected), "{}", refusal(table));
+    }
+    let times: String = (0..100).map(|time| format!("A,{time},1\n")).collect();
+    assert!(
+        refusal(&format!("subject,choice,reward\n{times}")).starts_with("line 66, column `choice`")
+    );
+}
+
+#[test]
+fn flags_settle_what_the_header_does_not() {
+    let table = "who,pick,reward,outcome,left,right\nA,x,9,1,x,y\nA,z,9,0,z,x\nB,NA,9,0,x,y\n";
+    let options = ReadOptions {
+        subject: "who".into(),
+        choice: "pick".into(),
+        reward: "outcome".into(),
+        offered: "left, right".into(),
+        exclude: vec!["B".to_owned()],
+        ..ReadOptions::default()
+    };
+    let trials = Trials::read(table.as_bytes(), &options).unwrap();
+    let records = &trials.subjects()[0].records;
+    assert_eq!(
+        (trials.arms().len(), records[0].offered, records[1].offered, records[1].reward),
+        (3, 0b011, 0b101, 0.0)
+    );
+    let alone = ReadOptions { subject: Pick::None, ..ReadOptions::default() };
+    assert_eq!(
+        Trials::read(&b"choice,reward\n1,0\n2,1\n"[..], &alone).unwrap().subjects().len(),
+        1
+    );
+}
+
+#[test]
+fn a_holdout_takes_each_subjects_last_trials() {
+    let trials = || {
+        read(
+            &("subject,session,choice,reward\n".to_owned()
+                + &"A,1,1,1\n".repeat(7)
+                + &"A,2,2,0\nB,1,2,0\n".repeat(4)),
+        )
+    };
+    let prepare = |holdout| Dataset::new(trials(), Design { holdout, ..Design::default() });
+    assert_eq!(prepare(Holdout::Last(0.25)).unwrap().held_out_count(), 2 + 1);
+    assert_eq!(prepare(Holdout::FromSession(2.0)).unwrap().held_out_count(), 4);
+    assert!(
+        prepare(Holdout::FromSession(3.0)).unwrap_err().to_string().contains("leaves no trial")
+    );
+    assert!(
+        prepare(Holdout::FromSession(1.0))
+            .unwrap_err()
+            .to_string()
+            .contains("subject `A` has no free choice")
+    );
+}
