@@ -2,6 +2,8 @@
 //!
 //! To offer kinds of your own beside them, add to [`registry`] and pass it to [`essai_cli::main`].
 
+mod bandit;
+mod behavior;
 mod localize;
 mod models;
 mod solve;
@@ -10,5 +12,13 @@ use essai_sweep::Registry;
 
 /// Every built-in kind.
 pub fn registry() -> Registry {
-    Registry::new().with::<localize::Localize>().with::<solve::Solve>()
+    Registry::new()
+        .with::<localize::Localize>()
+        .with::<solve::Solve>()
+        .with::<bandit::Bandit>()
+        .with::<behavior::Describe>()
+        .with::<behavior::FitModels>()
+        .with::<behavior::Recover>()
+        .with::<behavior::Simulate>()
+        .with::<behavior::Thesis>()
 }

@@ -1,5 +1,7 @@
 //! Essai and its peers, timed side by side in one run. Each comparison prints Markdown tables.
 
+mod bandit;
+mod fit;
 mod localizer;
 mod mdp;
 
@@ -8,7 +10,8 @@ use anyhow::{Result, bail};
 /// A comparison gets the arguments after its name.
 type Comparison = fn(&[String]) -> Result<()>;
 
-const COMPARISONS: &[(&str, Comparison)] = &[("localizer", localizer::run), ("mdp", mdp::run)];
+const COMPARISONS: &[(&str, Comparison)] =
+    &[("bandit", bandit::run), ("fit", fit::run), ("localizer", localizer::run), ("mdp", mdp::run)];
 
 pub fn run(arguments: &[String]) -> Result<()> {
     if let Some((name, rest)) = arguments.split_first()

@@ -1,0 +1,54 @@
+//! Bandit simulation beside `benches/peers/bandit.py`, which is numba.
+
+use anyhow::{Result, ensure};
+
+use super::{medians, print_header};
+use crate::programs::{Essai, Python, json, number};
+
+const AGENTS: [&str; 4] = ["ucb1", "d-ucb", "sw-ucb", "q-softmax"];
+
+pub fn run(arguments: &[String]) -> Result<()> {
+    ensure!(arguments.len() < 2, "usage: cargo xtask compare bandit [AGENTS]");
+    let count = arguments.first().map_or("10000", String::as_str);
+    let (essai, python) = (Essai::build()?, Python::with("numba", &["numba", "scipy"])?);
+    let ours = |agent: &str, level: &str| {
+        let flags = ["three-lever", "--agent", agent, "--agents", count];
+        json(essai.single("bandit").args(flags).env("ESSAI_SIMD", level))
+    };
+    let mut peer = serde_json::Value::Null;
+    let speeds: [f64; 3 * AGENTS.len()] = medians(3, || {
+        peer = json(python.script("bandit.py").args(["--agents", count]))?;
+        let mut speeds = [0.0; 3 * AGENTS.len()];
+        for (agent, speeds) in AGENTS.iter().zip(speeds.chunks_mut(3)) {
+            speeds[0] = number(&peer, &format!("/results/{agent}/steps_per_second"))?;
+            speeds[1] = number(&ours(agent, "")?, "/timing/steps_per_second")?;
+            speeds[2] = number(&ours(agent, "avx2")?, "/timing/steps_per_second")?;
+        }
+        Ok(speeds.map(|speed| speed / 1e6))
+    })?;
+
+    println!(
+        "\n{count} agents, one thread, millions of steps a second, median of 3. Target ratio: 3."
+    );
+    print_header(&[
+        "Agent",
+        "numba",
+        "essai",
+        "Ratio",
+        "Ratio with AVX2",
+        "Best lever, numba",
+        "Best lever, essai",
+    ]);
+    for (agent, &[numba, best, avx2]) in AGENTS.iter().zip(speeds.as_chunks().0) {
+        let (theirs, run) = (number(&peer, &format!("/results/{agent}/best"))?, ours(agent, "")?);
+        let (share, error) =
+            (number(&run, "/metrics/best_share")?, number(&run, "/metrics/best_share_error")?);
+        let (ratio, capped) = (best / numba, avx2 / numba);
+        println!(
+            "| {agent} | {numba:.0} | {best:.0} | {ratio:.1} | {capped:.1} | {theirs:.4} | {share:.4} ± {error:.4} |"
+        );
+        // Both sides have this sampling error, and the peer rounds to four places.
+        ensure!((share - theirs).abs() < 6.0 * error + 5e-5, "the shares of {agent} differ");
+    }
+    Ok(())
+}

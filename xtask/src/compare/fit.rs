@@ -1,0 +1,125 @@
+//! Model fitting beside `benches/peers/fit.py`, which is numba with SciPy's L-BFGS-B.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use super::{medians, print_header};
+use crate::programs::{Essai, Python, json, number, root};
+
+const MODELS: [&str; 2] = ["q-softmax", "q-forget"];
+/// Flags of `essai simulate` for tables of about the real ones' shapes.
+const RATS: &str = "three-lever --model q-forget --trials 168";
+const PEOPLE: &str = "drifting --arms 4 --drift 0.03 --model q-forget --spread 1 --trials 150";
+
+struct Case {
+    name: &'static str,
+    file: PathBuf,
+    subject: &'static str,
+    scale: &'static str,
+    target: u32,
+}
+
+pub fn run(arguments: &[String]) -> Result<()> {
+    let essai = Essai::build()?;
+    let case = |name, file, subject, scale, target| Case { name, file, subject, scale, target };
+    let real = |folder: &Path| {
+        [
+            case("24 rats", folder.join("rats2024/trials.csv"), "subject", "1", 3),
+            case(
+                "965 people",
+                folder.join("humans4arm/DataAllSubjectsRewards.csv"),
+                "user",
+                "0.01",
+                20,
+            ),
+        ]
+    };
+    let usual = root().join("../shared/data/behavior");
+    let cases = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["scale"] => return scale(&essai),
+        [] if usual.exists() => real(&usual),
+        [] | ["simulated"] => [
+            case("24 simulated rats", simulate(&essai, RATS, 24, 24)?, "subject", "1", 3),
+            case("965 simulated people", simulate(&essai, PEOPLE, 965, 1)?, "subject", "1", 20),
+        ],
+        [folder] => real(Path::new(folder)),
+        _ => bail!("usage: cargo xtask compare fit [FOLDER | simulated | scale]"),
+    };
+    beside_scipy(&essai, &cases)
+}
+
+fn simulate(essai: &Essai, flags: &str, subjects: usize, sessions: usize) -> Result<PathBuf> {
+    let out = root().join(format!("target/peers/trials-{subjects}-{sessions}"));
+    let sizes = format!("{flags} --subjects {subjects} --sessions {sessions} --overwrite --out");
+    json(essai.single("simulate").args(sizes.split(' ')).arg(&out))?;
+    Ok(out.join("trials.csv"))
+}
+
+fn beside_scipy(essai: &Essai, cases: &[Case]) -> Result<()> {
+    let python = Python::with("numba", &["numba", "scipy"])?;
+    println!("\nOne thread, seconds, median of 3:");
+    print_header(&[
+        "Data",
+        "Model",
+        "SciPy",
+        "essai",
+        "Ratio",
+        "Target",
+        "Ratio with AVX2",
+        "nll, less SciPy's",
+    ]);
+    for (case, model) in cases.iter().flat_map(|case| MODELS.map(|model| (case, model))) {
+        let Case { name, file, subject, scale, target } = case;
+        ensure!(file.exists(), "there is no {}", file.display());
+        let ours = |level: &str| {
+            let flags = ["--model", model, "--reward-scale", scale];
+            json(essai.single("fit").arg(file).args(flags).env("ESSAI_SIMD", level))
+        };
+        let mut peer = python.script("fit.py");
+        peer.arg(file).args([
+            "--model",
+            model,
+            "--scale",
+            scale,
+            "--columns",
+            subject,
+            "choice",
+            "reward",
+        ]);
+        let [scipy, best, avx2, gap] = medians(3, || {
+            let (theirs, best, avx2) = (json(&mut peer)?, ours("")?, ours("avx2")?);
+            let gap =
+                number(&best, "/metrics/nll")? - number(&theirs, &format!("/models/{model}/nll"))?;
+            let seconds = |run| number(run, "/timing/fit_seconds");
+            Ok([number(&theirs, "/seconds")?, seconds(&best)?, seconds(&avx2)?, gap])
+        })?;
+        let (ratio, capped) = (scipy / best, scipy / avx2);
+        println!(
+            "| {name} | {model} | {scipy:.2} | {best:.3} | {ratio:.1} | {target} | {capped:.1} | {gap:.3} |"
+        );
+    }
+    Ok(())
+}
+
+/// Times our fits at the usual sizes and at ten times those.
+fn scale(essai: &Essai) -> Result<()> {
+    println!("\nq-forget on simulated subjects, one thread, median of 3:");
+    print_header(&["Subjects", "Trials each", "Seconds", "Nanoseconds a trial"]);
+    for (flags, subjects, sessions) in
+        [(RATS, 24, 24), (RATS, 240, 24), (RATS, 24, 240), (PEOPLE, 965, 1), (PEOPLE, 9650, 1)]
+    {
+        let mut command = essai.single("fit");
+        command.arg(simulate(essai, flags, subjects, sessions)?).args(["--model", "q-forget"]);
+        let [seconds, trials] = medians(3, || {
+            let run = json(&mut command)?;
+            Ok([number(&run, "/timing/fit_seconds")?, number(&run, "/metrics/trials")?])
+        })?;
+        println!(
+            "| {subjects} | {} | {seconds:.3} | {:.0} |",
+            trials / subjects as f64,
+            seconds / trials * 1e9
+        );
+    }
+    Ok(())
+}
