@@ -15,7 +15,7 @@ fn time(
     sessions: usize,
 ) -> Result<(), Error> {
     let rng = || Pcg64::seed_from_u64(0);
-    let (trials, ..) = Cohort { subjects, sessions, ..Cohort::rats()? }.simulate(&mut rng())?;
+    let trials = Cohort { subjects, sessions, ..Cohort::rats()? }.simulate(&mut rng())?.trials;
     let data = Dataset::new(trials, Design::default())?;
     let mut group = criterion.benchmark_group(label);
     group

@@ -40,9 +40,9 @@ fn share_of_first_arm(agent: &mut Agent) -> f64 {
 #[test]
 fn best_lever_shares_are_those_of_the_numba_peer() {
     // benches/peers/bandit.py, with 4,000 agents.
-    for (policy, share) in POLICIES.into_iter().zip([0.6447, 0.7071, 0.6912, 0.5981]) {
+    for (policy, percent) in POLICIES.into_iter().zip([64.47, 70.71, 69.12, 59.81]) {
         let ours = run(&Task::three_lever(), policy, 500, 2304).best_share;
-        assert_abs_diff_eq!(ours.mean, share, epsilon = 4.0 * ours.error);
+        assert_abs_diff_eq!(ours.mean, percent / 100.0, epsilon = 4.0 * ours.error);
     }
 }
 

@@ -29,8 +29,8 @@ fn main() -> Result<(), Error> {
     let mut rng = Pcg64::seed_from_u64(1);
     let medians = [("kappa", 0.8), ("eta", 0.5), ("beta", 5.0)];
     let medians = medians.map(|(name, value)| (name.to_owned(), value)).into();
-    let (trials, ..) =
-        Cohort { model: pearce_hall(), medians, ..Cohort::rats()? }.simulate(&mut rng)?;
+    let trials =
+        Cohort { model: pearce_hall(), medians, ..Cohort::rats()? }.simulate(&mut rng)?.trials;
     // With real choices: `Trials::read(File::open("trials.csv")?, &ReadOptions::default())?`.
     let data = Dataset::new(trials, Design::default())?;
 

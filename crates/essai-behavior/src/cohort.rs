@@ -35,6 +35,18 @@ pub struct Cohort {
     pub trials: usize,
 }
 
+/// A [`Cohort`]'s trials, and the truth behind them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Simulated {
+    /// What a lab would have recorded.
+    pub trials: Trials,
+    /// The model's parameters.
+    pub free: Vec<Free>,
+    /// Each subject's values of them.
+    pub values: Vec<Vec<f64>>,
+}
+
 impl Cohort {
     /// The thesis's experiment: 24 rats, and 24 sessions of 4 blocks on three levers.
     ///
@@ -59,11 +71,8 @@ impl Cohort {
         })
     }
 
-    /// The trials, with the parameters that were drawn and each subject's values of them.
-    pub fn simulate<G: Rng + ?Sized>(
-        &self,
-        rng: &mut G,
-    ) -> Result<(Trials, Vec<Free>, Vec<Vec<f64>>), Error> {
+    /// Draws the subjects, and lets them play.
+    pub fn simulate<G: Rng + ?Sized>(&self, rng: &mut G) -> Result<Simulated, Error> {
         let design = Design { reward_scale: Some(1.0), ..Design::default() };
         let blank = Dataset::new(self.schedule(rng)?, design)?;
         // Fixing the medians checks their names and ranges.
@@ -82,7 +91,7 @@ impl Cohort {
         let mut trials = likelihood.simulate(&values, rng)?.trials().clone();
         // A lab sees only the reward of the chosen option.
         trials.subjects.iter_mut().for_each(|subject| subject.payoffs = Vec::new());
-        Ok((trials, likelihood.free, values))
+        Ok(Simulated { trials, free: likelihood.free, values })
     }
 
     /// Checks the sizes and the spread, without simulating anything.

@@ -41,7 +41,7 @@ pub mod thesis;
 mod trace;
 mod trials;
 
-pub use cohort::Cohort;
+pub use cohort::{Cohort, Simulated};
 pub use compare::{Candidates, Selection};
 pub use contrast::Contrast;
 pub use curves::{Curve, CurvePoint, Curves, Marker, WinShift};

@@ -5,6 +5,9 @@ use std::collections::HashSet;
 use super::labels::{Labels, number};
 use super::read::RawTrial;
 
+/// The numbers by which to sort a trial.
+type Key<'a> = &'a dyn Fn(&RawTrial) -> [f64; 3];
+
 /// A number that orders each label: its value if all are numbers, else its first appearance.
 pub(super) fn ranks(labels: &Labels) -> Vec<f64> {
     let values: Option<Vec<f64>> = labels.names.iter().map(|name| number(name)).collect();
@@ -23,7 +26,7 @@ pub(super) fn restore(
     let rank = |ranks: &[f64], at: u32| ranks.get(at as usize).copied().unwrap_or(0.0);
     let session = |trial: &RawTrial| rank(sessions, trial.record.session);
     let block = |trial: &RawTrial| rank(blocks, trial.record.block);
-    let distinct = |key: &dyn Fn(&RawTrial) -> [f64; 3]| {
+    let distinct = |key: Key<'_>| {
         let mut seen = HashSet::new();
         trials
             .iter()
@@ -42,7 +45,7 @@ pub(super) fn restore(
     if sessions_in_order && blocks_in_order {
         return false;
     }
-    let keys: [&dyn Fn(&RawTrial) -> [f64; 3]; 3] = [&overall, &by_session, &by_block];
+    let keys: [Key<'_>; 3] = [&overall, &by_session, &by_block];
     let key = match keys.into_iter().find(|key| distinct(*key)) {
         Some(key) => key,
         None if !sessions_in_order => &session_only,

@@ -48,8 +48,10 @@ fn simulated_models_play_as_the_bandit_agents_do() {
         ),
     ];
     for (model, values, policy) in cases {
-        let (trials, ..) =
-            Cohort { spread: 0.0, ..cohort(model, values, 100, 4) }.simulate(&mut rng(1)).unwrap();
+        let trials = Cohort { spread: 0.0, ..cohort(model, values, 100, 4) }
+            .simulate(&mut rng(1))
+            .unwrap()
+            .trials;
         let records = trials.subjects().iter().flat_map(|subject| &subject.records);
         let ours = stats::mean(records.map(|record| f64::from(record.best == Some(record.choice))));
         let theirs = simulate(&Task::three_lever(), policy, 1000, 384, &mut rng(2), |_| true)
@@ -122,7 +124,8 @@ fn regressors_come_in_the_order_of_the_trials() {
 fn parameters_and_models_are_recovered() {
     let varied =
         Cohort { spread: 0.7, ..cohort("q-softmax", &[("alpha", 0.3), ("beta", 5.0)], 16, 6) };
-    let data = Dataset::new(varied.simulate(&mut rng(1)).unwrap().0, Design::default()).unwrap();
+    let data =
+        Dataset::new(varied.simulate(&mut rng(1)).unwrap().trials, Design::default()).unwrap();
     let names = ["q-softmax", "wsls"];
     let candidates =
         Candidates::new(&names.map(|name| name.parse().unwrap()), &data, &Constraints::default())
@@ -146,7 +149,7 @@ fn parameters_and_models_are_recovered() {
 fn the_thesis_search_finds_agents_like_the_rats() {
     let rats =
         Cohort { spread: 0.0, ..cohort("q-greedy", &[("alpha", 0.5), ("epsilon", 0.3)], 12, 6) };
-    let data = Dataset::new(rats.simulate(&mut rng(1)).unwrap().0, Design::default()).unwrap();
+    let data = Dataset::new(rats.simulate(&mut rng(1)).unwrap().trials, Design::default()).unwrap();
     let study = Study::new(&"sarsa-greedy".parse().unwrap(), &data, WinShift::AfterAnyWin).unwrap();
     let searched = study.search(&mut rng(2));
     assert_eq!(

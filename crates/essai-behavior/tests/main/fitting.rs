@@ -72,7 +72,7 @@ fn an_estimate_on_a_bound_is_flagged_and_has_no_error() {
 fn no_point_of_a_fine_grid_beats_the_fit() {
     let weak =
         Cohort { spread: 1.5, ..cohort("q-forget", &[("alpha", 0.2), ("beta", 2.0)], 16, 1) };
-    let data = prepared(weak.simulate(&mut rng(3)).unwrap().0);
+    let data = prepared(weak.simulate(&mut rng(3)).unwrap().trials);
     let rates = || (0..=16).map(|step| (f64::from(step) / 16.0).powi(3));
     for (model, last) in [("q-forget", 50.0), ("q-greedy+forget", 1.0)] {
         let (likelihood, best) = (likelihood(model, &data), fit(model, &data));
@@ -167,7 +167,7 @@ fn the_learner_goes_on_through_held_out_trials() {
 
 #[test]
 fn empirical_bayes_comes_nearer_the_truth_and_finds_the_population() {
-    let (trials, _, truth) =
+    let essai_behavior::Simulated { trials, values: truth, .. } =
         Cohort { spread: 0.5, ..cohort("q-softmax", &[("alpha", 0.4), ("beta", 4.0)], 120, 1) }
             .simulate(&mut rng(2))
             .unwrap();

@@ -44,7 +44,7 @@ fn cohort(model: &str, medians: &[(&str, f64)], subjects: usize, sessions: usize
 
 fn q_learners(subjects: usize, sessions: usize) -> Trials {
     let cohort = cohort("q-softmax", &[("alpha", 0.4), ("beta", 4.0)], subjects, sessions);
-    cohort.simulate(&mut rng(1)).unwrap().0
+    cohort.simulate(&mut rng(1)).unwrap().trials
 }
 
 /// `header`, then whatever `row` makes of each subject's index and each of their records.

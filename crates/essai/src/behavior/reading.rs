@@ -123,7 +123,7 @@ impl Reading {
                         Cohort::rats().and_then(|rats| rats.simulate(&mut Pcg64::seed_from_u64(0)));
                     let mut text = Vec::new();
                     let table = super::simulate::table(
-                        &simulated.map_err(|error| blame(&source, error))?.0,
+                        &simulated.map_err(|error| blame(&source, error))?.trials,
                     );
                     table.write_csv(&mut text).map_err(|error| Invalid::key("data", error))?;
                     Trials::read(&text[..], &options)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use essai_behavior::rand::SeedableRng;
 use essai_behavior::rand_pcg::Pcg64;
-use essai_behavior::{Cohort, Curves, Dataset, Design, Error, Trials, WinShift, stats};
+use essai_behavior::{Cohort, Curves, Dataset, Design, Error, Simulated, Trials, WinShift, stats};
 use essai_sweep::{Experiment, Failure, Inputs, Invalid, Metric, Outcome, Run, Source, Table};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -93,7 +93,8 @@ impl Experiment for Simulate {
     }
 
     fn run(&self, _: &Inputs, run: &Run) -> Result<Outcome, Failure> {
-        let (trials, free, values) = self.cohort()?.simulate(&mut run.rng("cohort"))?;
+        let Simulated { trials, free, values, .. } =
+            self.cohort()?.simulate(&mut run.rng("cohort"))?;
         let records = || trials.subjects().iter().flat_map(|subject| &subject.records);
         let mut outcome = Outcome::new();
         outcome.metric(

@@ -31,7 +31,8 @@ pub fn trial_rows(name: &str, trials: &Trials) -> Table {
     let owners =
         (0..subjects.len()).flat_map(|at| std::iter::repeat_n(at, subjects[at].records.len()));
     let mut table = who(Table::new(name), trials, owners);
-    let labelled: [(_, _, fn(&essai_behavior::Record) -> u32); 5] = [
+    type Code = fn(&essai_behavior::Record) -> u32;
+    let labelled: [(_, _, Code); 5] = [
         ("session", trials.sessions(), |record| record.session),
         ("block", trials.blocks(), |record| record.block),
         ("condition", trials.conditions(), |record| record.condition),
