@@ -55,7 +55,7 @@ pub struct Training {
     pub seconds: f64,
 }
 
-/// Trains an agent on `split.train`, on one thread. It never looks at `split.test`.
+/// Trains an agent on `split.train` and `split.synthetic`, on one thread. It never looks at `split.test`.
 ///
 /// After each epoch `progress` gets the share of the work done, and returns `false` to cancel.
 pub fn train(
@@ -74,6 +74,8 @@ struct Trainer<'a> {
     world: &'a World,
     split: &'a Split,
     settings: &'a Settings,
+    /// Recorded and synthetic.
+    poses: Vec<Pose>,
     is_exact: bool,
     batch: usize,
     poses_per_pass: usize,
@@ -99,7 +101,8 @@ impl<'a> Trainer<'a> {
         [mut weight_rng, order_rng, action_rng, noise_rng]: [Pcg64Mcg; 4],
     ) -> Result<Self, Error> {
         let Design { mut blueprint, is_exact, states } = settings.design(world)?;
-        check_poses(world, &split.train)?;
+        let poses = [&split.train[..], &split.synthetic].concat();
+        check_poses(world, &poses)?;
         check_poses(world, &split.validation)?;
         if !split.start_headings.iter().all(|&heading| world.contains(Pose { spot: 0, heading })) {
             return Err(Error::Poses);
@@ -124,7 +127,7 @@ impl<'a> Trainer<'a> {
             }
         }
 
-        let batch = settings.batch.min(split.train.len());
+        let batch = settings.batch.min(poses.len());
         let passes = (batch * states).div_ceil(STATES_PER_PASS);
         Ok(Self {
             world,
@@ -134,7 +137,8 @@ impl<'a> Trainer<'a> {
             batch,
             poses_per_pass: batch.div_ceil(passes),
             step: 0,
-            steps: settings.epochs as u64 * (split.train.len() / batch) as u64,
+            steps: settings.epochs as u64 * (poses.len() / batch) as u64,
+            poses,
             forest: Forest::new(&network),
             backward: Backward::default(),
             gradients: Gradients::new(&network.params),
@@ -149,7 +153,8 @@ impl<'a> Trainer<'a> {
     fn run(mut self, progress: &mut dyn FnMut(f64) -> bool) -> Result<Training, Error> {
         let (world, split, epochs) = (self.world, self.split, self.settings.epochs);
         let blind = (world.classes() as f64).ln();
-        let (mut poses, mut curve, mut seconds) = (split.train.clone(), Vec::new(), 0.0);
+        let (mut poses, mut curve, mut seconds) =
+            (std::mem::take(&mut self.poses), Vec::new(), 0.0);
         let mut kept = Checkpoint { epoch: 0, loss: blind, validation_accuracy: -1.0 };
         let mut agent = self.agent.clone();
         for epoch in 1..=epochs {

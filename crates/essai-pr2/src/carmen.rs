@@ -31,6 +31,15 @@ pub struct Scan {
     pub ranges: Vec<f64>,
 }
 
+impl Scan {
+    /// How far a beam got: infinite for no return, and `None` for a failed reading, which old
+    /// drivers write as 0 and which is not a wall.
+    pub fn distance(&self, beam: usize) -> Option<f64> {
+        let range = self.ranges.get(beam).filter(|&&range| range > 0.0)?;
+        Some(if *range < self.range_max { *range } else { f64::INFINITY })
+    }
+}
+
 /// Whether a file that starts with `bytes` is compressed or has CARMEN's records.
 pub fn is_carmen(bytes: &[u8]) -> bool {
     let is_record = |word: &[u8]| {

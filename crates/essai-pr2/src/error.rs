@@ -1,4 +1,5 @@
 use crate::carmen::MAX_LINE;
+use crate::sectors::{MAX_COPIES, MAX_SPOTS};
 
 /// Why a log cannot be used. Lines count from 1, after decompression.
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +27,10 @@ pub enum LogError {
          on; it needs 8 m or more, with a scan at least every metre"
     )]
     ShortPath { metres: f64 },
+    #[error("line {line}: the scans and their copies pass the limit of {MAX_SPOTS}")]
+    TooLong { line: usize },
+    #[error("copies must be at most {MAX_COPIES}, not {0}")]
+    Copies(usize),
     #[error(transparent)]
     World(#[from] essai_world::WorldError),
 }

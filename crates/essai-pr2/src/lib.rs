@@ -11,13 +11,14 @@
 //! let line = |x: f64| format!("FLASER 180 {ranges}{x} 0 0 {x} 0 0 0.0 robot 0.0\n");
 //! let text: String = (0..200).map(|k| line(0.1 * f64::from(k))).collect();
 //!
-//! let data = sector_dataset(CarmenLog::new(text.as_bytes())?)?;
+//! let data = sector_dataset(CarmenLog::new(text.as_bytes())?, 0)?;
 //! assert_eq!((data.world.spots().len(), data.folds.len()), (200, 4));
 //! # Ok::<(), essai_pr2::LogError>(())
 //! ```
 
 mod carmen;
 mod error;
+mod outline;
 mod sectors;
 
 pub use carmen::{CarmenLog, Scan, is_carmen};

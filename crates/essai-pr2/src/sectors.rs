@@ -4,6 +4,7 @@ use essai_world::{Action, Dataset, Pose, Readings, Repertoire, Split, Spot, Worl
 
 use crate::carmen::Scan;
 use crate::error::LogError;
+use crate::outline::{Fan, Outline};
 
 const CELLS: usize = 4;
 const BINS: usize = 40;
@@ -19,7 +20,15 @@ const MARGIN: f64 = 0.5;
 /// In radians. Passes 180 beams beside 181, and refuses another field of view.
 const ANGLE_TOLERANCE: f64 = 0.05;
 
-/// Makes one spot of each scan.
+/// How far a copy moves from its scan, at most: ahead or back and aside in metres, then in radians.
+const MOVES: [f64; 3] = [1.5, 0.5, 0.25];
+pub(crate) const MAX_COPIES: usize = 256;
+/// Scans and copies together: about 4 GB.
+pub(crate) const MAX_SPOTS: usize = 20_000_000;
+/// Rays cast for each bin of a copy.
+const RAYS_PER_BIN: usize = 3;
+
+/// Makes one spot of each scan, followed by `copies` spots that imitate the scan from nearby.
 ///
 /// - **Label**: the bounding box of the poses is cut into 4 × 4 cells, numbered by rows from the
 ///   lower left.
@@ -28,33 +37,56 @@ const ANGLE_TOLERANCE: f64 = 0.05;
 /// - **Folds**: neighbouring scans are near copies, so the path is dealt out in blocks of 2 m. In
 ///   fold `r`, block `b` trains if `b + r` is even, validates if it is 1 modulo 4, and tests if it
 ///   is 3. Only the middle metre of a block is validated or tested on.
+/// - **Copies**: each is cast at the outline of its one scan, from up to 1.5 m ahead or back,
+///   0.5 m aside and 14° round. They are [`Split::synthetic`] where that scan trains, and are never
+///   scored.
 pub fn sector_dataset(
     scans: impl IntoIterator<Item = Result<Scan, LogError>>,
+    copies: usize,
 ) -> Result<Dataset, LogError> {
+    if copies > MAX_COPIES {
+        return Err(LogError::Copies(copies));
+    }
     let (mut positions, mut values) = (Vec::new(), Vec::new());
-    let mut first_span = None;
+    let mut first_view: Option<([f64; 2], Fan)> = None;
     for scan in scans {
         let scan = scan?;
         if scan.ranges.len() < BINS {
             let (line, found) = (scan.line, scan.ranges.len());
             return Err(LogError::FewBeams { line, found, needed: BINS });
         }
+        if positions.len() + copies >= MAX_SPOTS {
+            return Err(LogError::TooLong { line: scan.line });
+        }
         let span = span(&scan);
-        let first: [f64; 2] = *first_span.get_or_insert(span);
+        let (first, fan) =
+            first_view.get_or_insert_with(|| (span, Fan::new(span, BINS * RAYS_PER_BIN)));
         if (0..2).any(|end| (span[end] - first[end]).abs() > ANGLE_TOLERANCE) {
             return Err(LogError::Angles { line: scan.line });
         }
-        values.extend(bins(&scan));
+        let beams = scan.ranges.len();
+        let from_right =
+            |i| scan.distance(if scan.angle_increment < 0.0 { beams - 1 - i } else { i });
+        values.extend(bins(beams, from_right));
         positions.push([scan.pose[0], scan.pose[1]]);
+        if copies > 0 {
+            let outline = Outline::new(&scan, BINS * RAYS_PER_BIN);
+            for _ in 0..copies {
+                let (position, readings) = copy(&scan, &outline, fan, positions.len());
+                values.extend(readings);
+                positions.push(position);
+            }
+        }
     }
     if positions.is_empty() {
         return Err(LogError::NoScan);
     }
 
-    let folds = folds(&positions)?;
+    let path: Vec<_> = positions.iter().copied().step_by(copies + 1).collect();
+    let folds = folds(&path, copies as u32)?;
     let repertoire = Repertoire::turning(Action::reading("laser", 'I', BINS / SECTORS));
     let readings = [values, vec![], vec![]].map(Readings::Reals).to_vec();
-    let world = World::new(repertoire, CELLS * CELLS, spots(&positions), readings)?;
+    let world = World::new(repertoire, CELLS * CELLS, spots(&path, &positions), readings)?;
     Ok(Dataset { world, folds, wide: Vec::new() })
 }
 
@@ -64,43 +96,58 @@ fn span(scan: &Scan) -> [f64; 2] {
     [scan.angle_min.min(last), scan.angle_min.max(last)]
 }
 
-fn bins(scan: &Scan) -> [f32; BINS] {
-    let beams = scan.ranges.len();
+/// Copy number `n` of the log: its position and its readings.
+fn copy(scan: &Scan, outline: &Outline, fan: &Fan, n: usize) -> ([f64; 2], [f32; BINS]) {
+    // Multiples of these irrational numbers spread evenly over a cube, and need no seed.
+    let spread = [2.0_f64, 3.0, 5.0].map(|prime| 2.0 * (n as f64 * prime.sqrt()).fract() - 1.0);
+    let [ahead, aside, turn] = [0, 1, 2].map(|axis| spread[axis] * MOVES[axis]);
+    let room = outline.room_for([ahead, aside]);
+    let (shift, mut ranges) = ([room * ahead, room * aside], [0.0; BINS * RAYS_PER_BIN]);
+    outline.cast(shift, turn, fan, &mut ranges);
+    let ([x, y, _], (sin, cos)) = (scan.pose, scan.pose[2].sin_cos());
+    let position = [x + shift[0] * cos - shift[1] * sin, y + shift[0] * sin + shift[1] * cos];
+    (position, bins(ranges.len(), |ray| Some(ranges[ray])))
+}
+
+/// `distance` gives each of `beams` beams from right to left, if it did not fail.
+fn bins(beams: usize, distance: impl Fn(usize) -> Option<f64>) -> [f32; BINS] {
     let mut sums = [(0.0, 0.0); BINS];
-    for (i, &range) in scan.ranges.iter().enumerate() {
-        // Zero, a negative range and NaN are failed readings, not walls.
-        if range > 0.0 {
-            let from_right = if scan.angle_increment < 0.0 { beams - 1 - i } else { i };
-            let (sum, count) = &mut sums[BINS * from_right / beams];
-            *sum += if range < scan.range_max { range.min(REACH) / REACH } else { 1.0 };
+    for beam in 0..beams {
+        if let Some(range) = distance(beam) {
+            let (sum, count) = &mut sums[BINS * beam / beams];
+            *sum += range.min(REACH) / REACH;
             *count += 1.0;
         }
     }
     sums.map(|(sum, count)| if count > 0.0 { (sum / count) as f32 } else { 1.0 })
 }
 
-fn spots(positions: &[[f64; 2]]) -> Vec<Spot> {
+/// Labels `positions` by a grid over `path`; one outside it gets the nearest cell.
+fn spots(path: &[[f64; 2]], positions: &[[f64; 2]]) -> Vec<Spot> {
     let [column, row] = [0, 1].map(|axis| {
-        let low = positions.iter().map(|p| p[axis]).fold(f64::INFINITY, f64::min);
-        let high = positions.iter().map(|p| p[axis]).fold(low, f64::max);
-        // A path with no width gives NaN here, which casts to cell 0.
-        move |p: [f64; 2]| ((CELLS as f64 * (p[axis] - low) / (high - low)) as usize).min(CELLS - 1)
+        let low = path.iter().map(|p| p[axis]).fold(f64::INFINITY, f64::min);
+        let high = path.iter().map(|p| p[axis]).fold(low, f64::max);
+        let cells_per_metre = if high > low { CELLS as f64 / (high - low) } else { 0.0 };
+        move |p: [f64; 2]| (((p[axis] - low) * cells_per_metre) as usize).min(CELLS - 1)
     });
     let spot = |&position| Spot { label: CELLS * row(position) + column(position), position };
     positions.iter().map(spot).collect()
 }
 
-fn folds(positions: &[[f64; 2]]) -> Result<Vec<Split>, LogError> {
+fn folds(path: &[[f64; 2]], copies: u32) -> Result<Vec<Split>, LogError> {
     let mut folds = vec![Split::default(); FOLDS as usize];
-    let (mut metres, mut previous) = (0.0, positions[0]);
-    for (spot, &position) in (0..).zip(positions) {
+    let (mut metres, mut previous) = (0.0, path[0]);
+    for (spot, &position) in (0..).step_by(copies as usize + 1).zip(path) {
         metres += (position[0] - previous[0]).hypot(position[1] - previous[1]);
         previous = position;
         let pose = Pose { spot, heading: START_SECTOR };
         let is_inner = (MARGIN..BLOCK - MARGIN).contains(&(metres % BLOCK));
         for (shift, fold) in (0..).zip(&mut folds) {
             match ((metres / BLOCK) as u64 % FOLDS + shift) % FOLDS {
-                0 | 2 => fold.train.push(pose),
+                0 | 2 => {
+                    fold.train.push(pose);
+                    fold.synthetic.extend((1..=copies).map(|k| Pose { spot: spot + k, ..pose }));
+                }
                 1 if is_inner => fold.validation.push(pose),
                 3 if is_inner => fold.test.push(pose),
                 _ => {}

@@ -26,10 +26,18 @@ fn sector(data: &Dataset, spot: u32, heading: u32) -> [f32; 5] {
 
 /// A straight drive with a scan every quarter of a metre.
 fn drive(scans: usize, ranges: &[f64], angle_increment: f64) -> Result<Dataset, LogError> {
-    sector_dataset((0..scans).map(|k| {
+    sector_dataset(straight(scans, ranges, angle_increment), 0)
+}
+
+fn straight(
+    scans: usize,
+    ranges: &[f64],
+    angle_increment: f64,
+) -> impl Iterator<Item = Result<Scan, LogError>> {
+    (0..scans).map(move |k| {
         let (pose, ranges) = ([0.25 * k as f64, 0.0, 0.0], ranges.to_vec());
         Ok(Scan { line: k + 1, pose, angle_min: 0.0, angle_increment, range_max: 8.0, ranges })
-    }))
+    })
 }
 
 const LOG: &str = "# a comment\nPARAM robot_width 0.5 0 host 0\n\
@@ -105,6 +113,34 @@ fn no_scored_scan_is_within_half_a_metre_of_a_training_scan() {
     assert!(matches!(drive(0, &[], 0.01), Err(LogError::NoScan)));
 }
 
+#[test]
+fn copies_come_from_training_scans_alone_and_change_no_recorded_pose() {
+    // Each scan has a radius of its own, and a copy sees that circle from off its centre.
+    let log = |changed: f64| {
+        straight(64, &[0.0; 180], std::f64::consts::PI / 180.0).map(move |scan| {
+            let scan = scan?;
+            let is_held_out = (scan.pose[0] / 2.0) as u32 % 2 == 1;
+            let ranges = vec![if is_held_out { changed } else { 5.0 }; 180];
+            Ok(Scan { ranges, angle_min: -std::f64::consts::FRAC_PI_2, ..scan })
+        })
+    };
+    let [plain, copied, other] =
+        [(5.0, 0), (5.0, 3), (2.0, 3)].map(|(r, n)| sector_dataset(log(r), n).unwrap());
+    let fold = &copied.folds[0];
+    assert_eq!(fold.synthetic.len(), 3 * fold.train.len());
+    for pose in &fold.synthetic {
+        assert_eq!(sector(&copied, pose.spot, 3), sector(&other, pose.spot, 3));
+        let [x, y] = copied.world.spots()[pose.spot as usize].position;
+        let moved = (x - 0.25 * f64::from(pose.spot / 4)).hypot(y);
+        let ahead = 10.0 * f64::from(sector(&copied, pose.spot, 4)[0]);
+        assert!(moved > 0.0 && moved < 1.6 && (ahead - 5.0).abs() <= moved + 0.01);
+    }
+    for (a, b) in plain.folds[0].test.iter().zip(&fold.test) {
+        assert_eq!(plain.world.spots()[a.spot as usize], copied.world.spots()[b.spot as usize]);
+        assert_eq!(sector(&plain, a.spot, 0), sector(&copied, b.spot, 0));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
@@ -138,7 +174,7 @@ fn public_logs_match_the_reference_file() {
         let largest = scans.iter().flat_map(|scan| &scan.ranges).fold(0.0, |a, &b| b.max(a));
         assert_eq!(expected["largest_range"], largest);
 
-        let data = sector_dataset(scans.into_iter().map(Ok)).unwrap();
+        let data = sector_dataset(scans.into_iter().map(Ok), 0).unwrap();
         let Some(expected) = expected.get("benchmark") else { continue };
         let count = |cell| data.world.spots().iter().filter(|spot| spot.label == cell).count();
         assert_eq!(expected["scans_by_cell"], json!((0..16).map(count).collect::<Vec<_>>()));

@@ -191,7 +191,8 @@ impl<'a> Summary<'a> {
         };
         let mut metric = self.metric(report.best_by.as_deref().or_else(own)?);
         metric.better = Some(report.better.or(metric.better)?);
-        Some(metric)
+        let is_leaky = self.results.finished().any(|(_, run)| run.leaky.contains(&metric.name));
+        (!is_leaky).then_some(metric)
     }
 
     fn choose_best(&self) -> BTreeSet<usize> {

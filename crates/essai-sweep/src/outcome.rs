@@ -16,6 +16,7 @@ pub struct Outcome {
     pub(crate) timing: Numbers,
     pub(crate) notes: Vec<String>,
     pub(crate) figures: Vec<Figure>,
+    pub(crate) leaky: Vec<String>,
     tables: Vec<Table>,
     files: Vec<(String, Vec<u8>)>,
 }
@@ -29,6 +30,13 @@ impl Outcome {
     /// Records a figure that depends only on the parameters, the inputs and the seed.
     pub fn metric(&mut self, name: impl Into<String>, value: f64) -> &mut Self {
         self.metrics.set(name.into(), value);
+        self
+    }
+
+    /// Says that in this run the metric `name` saw test data, as validation pooled over folds does.
+    /// It is still reported, but no best setting is chosen by it.
+    pub fn saw_test_data(&mut self, name: impl Into<String>) -> &mut Self {
+        self.leaky.push(name.into());
         self
     }
 

@@ -27,6 +27,9 @@ pub struct Record {
     pub failure: Option<String>,
     /// Its metrics.
     pub metrics: Numbers,
+    /// Those of them that [saw test data](Outcome::saw_test_data).
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub leaky: Vec<String>,
     /// Its timings.
     pub timing: Numbers,
     /// Its notes.
@@ -54,9 +57,9 @@ impl Default for Figures {
 
 impl Record {
     pub(crate) fn done(setting: Digest, seed: u64, outcome: Outcome, files: Vec<String>) -> Self {
-        let Outcome { metrics, timing, notes, figures, .. } = outcome;
+        let Outcome { metrics, leaky, timing, notes, figures, .. } = outcome;
         let figures = Figures::Here(figures);
-        Self { setting, seed, failure: None, metrics, timing, notes, files, figures }
+        Self { setting, seed, failure: None, metrics, leaky, timing, notes, files, figures }
     }
 
     pub(crate) fn failed(setting: Digest, seed: u64, failure: &Failure) -> Self {

@@ -81,6 +81,7 @@ impl Maze {
         };
         let split = Split {
             train: poses(0..2),
+            synthetic: Vec::new(),
             validation: poses(2..3),
             test: poses(3..4),
             start_headings: START_HEADINGS.to_vec(),

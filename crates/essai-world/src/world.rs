@@ -175,6 +175,8 @@ impl World {
 pub struct Split {
     /// For the gradient.
     pub train: Vec<Pose>,
+    /// For the gradient too, but made up from training poses and not recorded.
+    pub synthetic: Vec<Pose>,
     /// For every choice of settings or of when to stop.
     pub validation: Vec<Pose>,
     /// For the score alone.

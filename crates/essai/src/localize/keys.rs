@@ -8,10 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::world::{Place, RAYS, Sensor};
 
-/// Updates that the default recipe makes on a log, or 20 epochs of a very long one.
-const LOG_UPDATES: usize = 3000;
-/// Noise on a log's scaled readings, without which a few thousand scans are learned by heart.
-const LOG_NOISE: f64 = 0.25;
+// The default recipe on a log. A few thousand scans are soon learned by heart; with moved copies
+// and a little noise, longer training helps instead.
+const LOG_UPDATES: usize = 8000;
+const LOG_MIN_EPOCHS: usize = 4;
+const LOG_NOISE: f64 = 0.05;
+/// Copies of all scans together, and the range of copies of each.
+const LOG_COPIES: (usize, usize, usize) = (100_000, 2, 48);
 
 /// Trains an agent to name its cell, in a 4 × 4 grid, after a few actions of its choice.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -38,6 +41,10 @@ pub struct Localize {
     /// Rays in a view of a maze; 10 if not given.
     #[schemars(range(min = 1, max = 512))]
     pub(super) rays: Option<usize>,
+    /// On a log, copies of each training scan as it would look from nearby. The default recipe
+    /// makes about 100,000 in all.
+    #[schemars(range(min = 0, max = 256))]
+    pub(super) copies: Option<usize>,
     /// Poses in one update.
     #[schemars(range(min = 1, max = 1_000_000))]
     batch: usize,
@@ -178,6 +185,7 @@ macro_rules! translate {
                     sequence: None,
                     sensor: None,
                     rays: None,
+                    copies: None,
                     cell: settings.model.into(),
                     optimizer: settings.descent.into(),
                     form: settings.form.into(),
@@ -243,11 +251,17 @@ impl Localize {
         }
         if self.recipe == Recipe::Default {
             self.policy_rate = given.rate;
-            if !is_maze {
-                let updates = self.load(inputs)?.data.folds[0].train.len() / given.batch.max(1);
-                self.epochs = LOG_UPDATES.div_ceil(updates.max(1)).max(20);
-                self.noise = LOG_NOISE;
-            }
+        }
+        if !is_maze {
+            self.copies = Some(0);
+        }
+        if !is_maze && self.recipe == Recipe::Default {
+            let (recorded, (all, fewest, most)) = (&self.load(inputs)?.data, LOG_COPIES);
+            let copies =
+                given.copies.unwrap_or((all / recorded.world.spots().len()).clamp(fewest, most));
+            let updates = recorded.folds[0].train.len() * (1 + copies) / given.batch.max(1);
+            self.epochs = LOG_UPDATES.div_ceil(updates.max(1)).max(LOG_MIN_EPOCHS);
+            (self.copies, self.noise) = (Some(copies), LOG_NOISE);
         }
         Ok(())
     }

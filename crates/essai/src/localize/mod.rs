@@ -36,9 +36,9 @@ impl Experiment for Localize {
         let accuracy = |name, help| Metric::higher(name, help).percent().headline();
         vec![
             accuracy("test_accuracy", "Test poses whose cell is named rightly, all folds pooled").test(),
-            accuracy("wide_accuracy", "The same on a maze's wide set, about 40 times larger").test(),
+            accuracy("wide_accuracy", "Accuracy on a maze's wide set: its test spots and all unused ones, at four headings").test(),
             accuracy("nearest_accuracy", "On a log, the test accuracy of the nearest training scan along the forced sequence").test(),
-            accuracy("validation_accuracy", "The same on validation poses").picks_best(),
+            accuracy("validation_accuracy", "Validation poses whose cell is named rightly").picks_best(),
             Metric::lower("training_loss", "Cross-entropy of the training episodes in the epoch kept"),
             Metric::lower("mean_cost", "Cost of a test episode's actions"),
             Metric::higher("episodes_per_second", "Poses trained on by one thread in a second"),
@@ -58,7 +58,8 @@ impl Experiment for Localize {
         let seconds = || {
             let data = &self.load(inputs).ok()?.data;
             let states = self.settings(&data.world).ok()?.check(&data.world).ok()?;
-            let poses: usize = data.folds.iter().map(|fold| fold.train.len()).sum();
+            let poses: usize =
+                data.folds.iter().map(|fold| fold.train.len() + fold.synthetic.len()).sum();
             let (hidden, width) =
                 (self.hidden as f64, data.world.repertoire().actions[0].width as f64);
             let per_state = 6.0 * self.cell.products() * (hidden + 16.0) * (hidden + width);
@@ -121,7 +122,19 @@ impl Experiment for Localize {
                 total(&|f| f.training.episodes as f64) / total(&|f| f.training.seconds),
             );
 
-        outputs::describe(&mut outcome, &scene, &folds, self.is_free());
+        if folds.len() > 1 {
+            // One fold validates on the scans that another tests on.
+            outcome.saw_test_data("validation_accuracy");
+        }
+        if let Some(copies) = self.copies {
+            let scans = world.spots().len() / (1 + copies);
+            outcome.note(format!(
+                "Read {scans} scans. Four folds along the path test on {tests} of them."
+            ));
+        }
+        if self.is_free() {
+            outcome.note(outputs::commonest_sequences(world.repertoire(), &folds));
+        }
         if run.wants_figures() {
             outputs::draw(&mut outcome, &scene, &folds, wide.as_ref());
         }

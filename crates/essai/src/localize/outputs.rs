@@ -45,21 +45,11 @@ fn test_answers<'a>(
     data.folds.iter().zip(folds).flat_map(|(split, fold)| split.test.iter().zip(&fold.test.guesses))
 }
 
-pub(super) fn describe(outcome: &mut Outcome, scene: &Scene, folds: &[Fold], is_free: bool) {
-    let data = &scene.data;
-    if let Place::Log(_) = *scene.place {
-        let (scans, tests) = (data.world.spots().len(), test_answers(data, folds).count());
-        outcome.note(format!(
-            "Read {scans} scans. {} folds along the path test on {tests} of them.",
-            folds.len()
-        ));
-    }
-    if is_free {
-        let shares = sequences(data.world.repertoire(), folds).into_iter().take(SHOWN_SEQUENCES);
-        let shares: Vec<_> =
-            shares.map(|(letters, share)| format!("{letters} {:.0}%", 100.0 * share)).collect();
-        outcome.note(format!("Commonest sequences: {}.", shares.join(", ")));
-    }
+pub(super) fn commonest_sequences(repertoire: &Repertoire, folds: &[Fold]) -> String {
+    let shares = sequences(repertoire, folds).into_iter().take(SHOWN_SEQUENCES);
+    let shares: Vec<_> =
+        shares.map(|(letters, share)| format!("{letters} {:.0}%", 100.0 * share)).collect();
+    format!("Commonest sequences: {}.", shares.join(", "))
 }
 
 pub(super) fn draw(
@@ -96,7 +86,8 @@ fn error_map<'a>(scene: &Scene, answers: impl Iterator<Item = (&'a Pose, &'a usi
     let [(left, width), (bottom, height)] = [0, 1].map(|axis| match &*scene.place {
         Place::Maze(maze) => (0.0, maze.size()[axis] as f64),
         Place::Log(_) => {
-            let along = || spots.iter().map(|spot| spot.position[axis]);
+            let recorded = || scene.data.folds.iter().flat_map(|fold| &fold.train);
+            let along = || recorded().map(|pose| spots[pose.spot as usize].position[axis]);
             let low = along().fold(f64::INFINITY, f64::min);
             (low, along().fold(low, f64::max) - low)
         }

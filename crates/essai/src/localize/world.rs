@@ -62,6 +62,12 @@ impl Localize {
         let (source, place) = self.place(inputs)?;
         let build = || {
             let data = match &*place {
+                Place::Maze(_) if self.copies.is_some() => {
+                    return Err(Invalid::key(
+                        "copies",
+                        "only the scans of a log are copied, and this is a maze",
+                    ));
+                }
                 Place::Maze(maze) => {
                     let data = maze.dataset(
                         self.sensor.unwrap_or(Sensor::Camera).into(),
@@ -78,13 +84,13 @@ impl Localize {
                     return Err(Invalid::keys(&["rays", "sensor"], why));
                 }
                 Place::Log(file) => CarmenLog::new(file.reader()?)
-                    .and_then(sector_dataset)
+                    .and_then(|log| sector_dataset(log, self.copies.unwrap_or(0)))
                     .map_err(|why| file.invalid(why))?,
             };
             Ok(Scene { source: source.clone(), place: place.clone(), data })
         };
         inputs.cached(
-            (&source, self.sensor, self.rays),
+            (&source, self.sensor, self.rays, self.copies),
             |scene: &Scene| scene.data.world.bytes(),
             build,
         )
