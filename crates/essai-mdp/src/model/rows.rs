@@ -149,9 +149,11 @@ impl<'a> Row<'a> {
 
     /// `Σ p(y) v(y)`, where `values` starts at state `first`.
     #[inline(always)]
-    pub fn expect(self, values: &[f64], first: usize) -> f64 {
+    pub fn expect<T: Copy + Into<f64>>(self, values: &[T], first: usize) -> f64 {
         if self.next.len() < LONG_ROW {
-            return self.entries().fold(0.0, |sum, (y, p)| sum + p * values[y as usize - first]);
+            return self
+                .entries()
+                .fold(0.0, |sum, (y, p)| sum + p * values[y as usize - first].into());
         }
         let (low, high) = (self.next[0] as usize, self.next[self.next.len() - 1] as usize);
         if high - low + 1 == self.next.len() {
@@ -162,12 +164,12 @@ impl<'a> Row<'a> {
             let mut lanes = [0.0; 4];
             for (y, p) in next.iter().zip(probability) {
                 for lane in 0..4 {
-                    lanes[lane] += p[lane] * values[y[lane] as usize - first];
+                    lanes[lane] += p[lane] * values[y[lane] as usize - first].into();
                 }
             }
             let sum = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
             let rest = rest.iter().zip(rest_probability);
-            rest.fold(sum, |sum, (&y, p)| sum + p * values[y as usize - first])
+            rest.fold(sum, |sum, (&y, p)| sum + p * values[y as usize - first].into())
         }
     }
 
@@ -178,14 +180,14 @@ impl<'a> Row<'a> {
 }
 
 /// The dot product of two slices of one length, in eight lanes.
-pub(crate) fn dense_dot(a: &[f64], b: &[f64]) -> f64 {
+pub(crate) fn dense_dot<T: Copy + Into<f64>>(a: &[f64], b: &[T]) -> f64 {
     let ((a, rest_a), (b, rest_b)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
     let mut lanes = [0.0; 8];
     for (a, b) in a.iter().zip(b) {
         for lane in 0..8 {
-            lanes[lane] += a[lane] * b[lane];
+            lanes[lane] += a[lane] * b[lane].into();
         }
     }
     let [even, odd] = [0, 1].map(|i| (lanes[i] + lanes[i + 2]) + (lanes[i + 4] + lanes[i + 6]));
-    rest_a.iter().zip(rest_b).fold(even + odd, |sum, (a, b)| sum + a * b)
+    rest_a.iter().zip(rest_b).fold(even + odd, |sum, (a, &b)| sum + a * b.into())
 }

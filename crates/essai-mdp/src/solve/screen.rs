@@ -1,8 +1,8 @@
 //! Skips the rows of actions that cannot be the best, after Hastings and van Nunen (1977).
 //!
-//! From one `V` to the next, no `Σ p(y) V(y)` rises by more than `max (V_new − V_old)`. An action
-//! whose old sum, so raised, still leaves it short of the incumbent need not be summed again. The
-//! test is exact, so a backup that uses it certifies as much as one that does not.
+//! From one `V` to the next, no `Σ p(y) V(y)` rises by more than `max (V_new − V_old)`, or above
+//! `max V_new`. An action whose old sum, so raised, still leaves it short of the incumbent need not
+//! be summed again. The test is exact, so a backup that uses it certifies as much as any other.
 
 use std::ops::Range;
 
@@ -51,14 +51,15 @@ impl Screen {
         policy: &[u32],
         packed: &Packed,
     ) -> usize {
-        let (mut change, mut both) = (Spread::EMPTY, Spread::EMPTY);
+        let (mut change, mut now, mut before) = (Spread::EMPTY, Spread::EMPTY, Spread::EMPTY);
         for (old, &new) in self.seen.iter_mut().zip(values) {
-            (change, both) = (change.with(new - *old), both.with(new.abs() + old.abs()));
+            (change, now, before) = (change.with(new - *old), now.with(new), before.with(*old));
             *old = new;
         }
         // Twice the noise covers the old sum's error, and the rounding of the rise and of adding it.
-        let rise = change.with_zero_if(model.can_end()).high + 2.0 * noise(model, both.size(), 0.0);
-        let pass = Pass { model, discount, values, policy, packed, rise };
+        let slack = 2.0 * noise(model, now.size() + before.size(), 0.0);
+        let [rise, ceiling] = [change, now].map(|of| of.with_zero_if(model.can_end()).high + slack);
+        let pass = Pass { model, discount, values, policy, packed, rise, ceiling };
         let chunk = chunk_of_states(values.len(), sweep_work(model));
         let mut rest = &mut self.expectation[..];
         let part_from = |first: usize| {
@@ -78,12 +79,13 @@ struct Pass<'a> {
     policy: &'a [u32],
     packed: &'a Packed,
     rise: f64,
+    ceiling: f64,
 }
 
 impl Pass<'_> {
     /// Updates `sums`, which are those of the pairs of `states`.
     fn over(&self, states: Range<usize>, sums: &mut [f64]) -> usize {
-        let Self { model, discount, values, rise, .. } = *self;
+        let Self { model, discount, values, rise, ceiling, .. } = *self;
         let (first_pair, base) = (&model.first_pair, model.first_pair[states.start] as usize);
         let (mut incumbents, mut challengers, mut entries) = (Vec::new(), Vec::new(), 0);
         for first in states.clone().step_by(BATCH) {
@@ -102,7 +104,7 @@ impl Pass<'_> {
                 let (pairs, to_beat) = (model.pairs(state), model.reward[held] + discount * summed);
                 let own = &mut sums[pairs.start - base..pairs.end - base];
                 for ((pair, reward), sum) in pairs.clone().zip(&model.reward[pairs]).zip(own) {
-                    *sum += rise;
+                    *sum = if *sum + rise < ceiling { *sum + rise } else { ceiling };
                     let behind = reward + discount * *sum < to_beat;
                     challengers[count] = pair as u32;
                     count += usize::from(!behind & (pair != held));

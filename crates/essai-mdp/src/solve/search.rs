@@ -22,6 +22,11 @@ const MODIFIED_DEPTH: i32 = 20;
 /// Gauss-Seidel sweeps between two certificates.
 const GAUSS_SEIDEL_BATCH: usize = 16;
 
+/// A step from an old value to a new one: all the way, or half of it if `lazy`.
+fn step(lazy: bool) -> impl Fn(f64, f64) -> f64 {
+    move |old, new| if lazy { old.midpoint(new) } else { new }
+}
+
 pub(super) struct Search<'a> {
     model: Cow<'a, Dynamics>,
     /// The original number of each state; empty unless the model has been renumbered.
@@ -89,9 +94,8 @@ impl<'a> Search<'a> {
         let (can_end, low) = (self.model.can_end(), backup.residual.low);
         if self.method == Method::ValueIteration {
             let level = if can_end { self.offset } else { backup.image.middle() };
-            let (image, lazy) = (&self.image, self.lazy);
-            let step = |new: f64, old| if lazy { new.midpoint(old) } else { new };
-            update(&mut self.values, |state, old| step(image[state] - level, old));
+            let (image, step) = (&self.image, step(self.lazy));
+            update(&mut self.values, |state, old| step(old, image[state] - level));
             return Ok(());
         }
         let first = !std::mem::replace(&mut self.started, true);
@@ -144,7 +148,7 @@ impl<'a> Search<'a> {
             let done = |sweeps, residual: Spread| {
                 sweeps + 1 >= MODIFIED_DEPTH || residual.with_zero_if(can_end).width() <= target
             };
-            self.evaluator.sweep(&chain, b, self.lazy, done, monitor)?
+            self.evaluator.sweep(&chain, (b, spread), step(self.lazy), done, monitor)?
         } else {
             let fine = self.strictness * target / 2.0;
             let mut goal = Goal { rough: 0.0, fine, budget: u64::MAX };

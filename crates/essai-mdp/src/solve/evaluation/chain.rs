@@ -30,18 +30,18 @@ impl<'a> Chain<'a> {
 
     /// Sets `out[state]` to `place(state, image)`, where the image is `b + γPx`, and gives the
     /// spread of the residual `b + γPx − x`.
-    pub fn apply(
+    pub fn apply<T: Copy + Into<f64> + Send + Sync>(
         &self,
         b: &[f64],
-        x: &[f64],
-        out: &mut [f64],
-        place: impl Fn(usize, f64) -> f64 + Sync,
+        x: &[T],
+        out: &mut [T],
+        place: impl Fn(usize, f64) -> T + Sync,
     ) -> Spread {
         let parts = map_chunks(out, chunk_of_states(x.len(), self.work), |first, part| {
             let mut residual = Spread::EMPTY;
             for (state, out) in (first..).zip(part) {
                 let image = b[state] + self.discount * self.row(state).expect(x, 0);
-                residual = residual.with(image - x[state]);
+                residual = residual.with(image - x[state].into());
                 *out = place(state, image);
             }
             residual

@@ -65,26 +65,28 @@ impl Evaluator {
         self.packed = Packed::default();
     }
 
-    /// Sweeps `x ← b + γPx` from `x = b` until `done(sweeps so far, residual)`. If `lazy`, each
-    /// step goes half way, which lets a periodic chain converge without a discount.
-    pub fn sweep(
+    /// Sweeps `x ← b + γPx` from `x = b` until `done(sweeps so far, residual)`. `store(old, new)`
+    /// gives what is kept of each new entry.
+    pub fn sweep<T: Copy + Into<f64> + Send + Sync>(
         &mut self,
         chain: &Chain,
-        b: &[f64],
-        lazy: bool,
+        (b, spread): (&[f64], Spread),
+        store: impl Fn(f64, f64) -> T + Sync,
         mut done: impl FnMut(i32, Spread) -> bool,
         monitor: &mut Monitor,
     ) -> Result<Estimate, SolveError> {
         let chain = if Packed::helps(chain) { self.packed.of(chain) } else { *chain };
-        let (mut x, mut next, mut sweeps) = (b.to_vec(), vec![0.0; b.len()], 0);
+        let mut x: Vec<T> = b.iter().map(|&b| store(b, b)).collect();
+        let (mut next, mut sweeps) = (x.clone(), 0);
         loop {
             monitor.spend(chain.work)?;
-            let place = |state, image: f64| if lazy { image.midpoint(x[state]) } else { image };
-            let residual = chain.apply(b, &x, &mut next, place);
+            let residual = chain.apply(b, &x, &mut next, |state, new| store(x[state].into(), new));
             std::mem::swap(&mut x, &mut next);
             sweeps += 1;
             if done(sweeps, residual) {
-                return Ok(Estimate { x, low: chain.discount * residual.low, fine: false });
+                // Only rounding can take the residual below both zero and its start.
+                let low = chain.discount * residual.low.max(spread.low.min(0.0));
+                return Ok(Estimate { x: x.into_iter().map(T::into).collect(), low, fine: false });
             }
         }
     }
@@ -102,13 +104,23 @@ impl Evaluator {
         if !self.slow {
             let (mut width, mut slow) = (0.0, false);
             let first = spread.with_zero_if(level_matters).width();
-            let enough = goal.rough.max(goal.fine).max(64.0 * ROUNDOFF * spread.size());
+            // `x` is only a correction, so single precision does, and twice as much of it stays in
+            // the cache. A shortest path cannot have its values overshoot even that little.
+            let single = chain.discount < 1.0 && (1e-25..1e25).contains(&spread.size());
+            let resolution = if single { 2.0 * f64::from(f32::EPSILON) } else { 64.0 * ROUNDOFF };
+            let enough = goal.rough.max(goal.fine).max(resolution * spread.size());
             let done = |sweeps, residual: Spread| {
                 width = residual.with_zero_if(level_matters).width();
+                // The level of `x` climbs by the residual's at each sweep, and rounds with it.
+                let enough = enough.max(resolution * f64::from(sweeps) * residual.size());
                 slow = width > enough && width > first * FAST_RATE.powi(sweeps - 1) * 0.9;
                 slow || width <= enough || !residual.sum.is_finite()
             };
-            let estimate = self.sweep(chain, b, false, done, monitor)?;
+            let estimate = if single {
+                self.sweep(chain, (b, spread), |_, new| new as f32, done, monitor)?
+            } else {
+                self.sweep(chain, (b, spread), |_, new| new, done, monitor)?
+            };
             if !slow {
                 return Ok(Estimate { fine: width <= goal.fine, ..estimate });
             }
