@@ -34,6 +34,7 @@
 //! tolerance is a [`SolveError`].
 
 pub mod builtin;
+mod memory;
 mod model;
 pub mod read;
 mod solve;

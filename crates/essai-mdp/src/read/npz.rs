@@ -5,6 +5,8 @@ use std::io::{BufReader, Read, Seek};
 use npyz::{Deserialize, NpyFile, NpyReader, Order};
 use zip::ZipArchive;
 
+use crate::memory::with_room;
+use crate::model::draft::Payoff;
 use crate::{MAX_TRANSITIONS, Model, ModelError};
 
 const REWARD: &[&str] = &["reward", "rewards", "R"];
@@ -111,7 +113,7 @@ fn dense(p: &Array<f64>, r: &Array<f64>, axes: Option<Axes>) -> Result<Model, Mo
         let [i, j] = if axes == Axes::ActionFirst { [action, state] } else { [state, action] };
         let row = (0..states).map(|next| (next, p.at([i, j, next]))).filter(|entry| entry.1 != 0.0);
         let reward = if by_transition {
-            let mut payoff = crate::model::draft::Payoff::default();
+            let mut payoff = Payoff::default();
             row.clone().for_each(|(next, chance)| payoff.add(chance, r.at([i, j, next])));
             payoff.mean()
         } else {
@@ -190,7 +192,7 @@ fn elements<T>(
         widen: impl Fn(E) -> f64,
         convert: impl Fn(f64) -> Option<T>,
     ) -> Result<Vec<T>, String> {
-        let mut values = Vec::new();
+        let mut values = with_room(reader.len() as usize);
         for element in reader {
             let value = widen(element.map_err(|error| format!("cut short or damaged: {error}"))?);
             let not_index = || format!("element {} is {value}, which is no index", values.len());

@@ -77,9 +77,8 @@ impl Bellman {
                 (maximise(model, values, (image, policy), future), spent)
             }
             Self::Screened(screen) => {
-                let spent = work(rows.len(), screen.sum(model, discount, values, policy, packed));
-                let future = |pair| discount * screen.expectation(pair);
-                (maximise(model, values, (image, policy), future), spent)
+                let backup = screen.apply(model, discount, values, (image, policy), packed);
+                (backup, backup.work)
             }
         };
         backup.work = spent;
@@ -93,7 +92,7 @@ impl Bellman {
 }
 
 impl Backup {
-    const EMPTY: Self = Self {
+    pub const EMPTY: Self = Self {
         residual: Spread::EMPTY,
         image: Spread::EMPTY,
         size: 0.0,
@@ -102,13 +101,24 @@ impl Backup {
         work: 0,
     };
 
-    fn merge(self, other: Self) -> Self {
+    /// Takes note of a state's best value and pair, and writes them to their places.
+    #[inline(always)]
+    pub fn note(&mut self, value: f64, (best, pair): (f64, u32), places: (&mut f64, &mut u32)) {
+        self.residual = self.residual.with(best - value);
+        self.image = self.image.with(best);
+        self.size = if value.abs() > self.size { value.abs() } else { self.size };
+        self.changed += usize::from(*places.1 != pair);
+        (*places.0, *places.1) = (best, pair);
+    }
+
+    pub fn merge(self, other: Self) -> Self {
         Self {
             residual: self.residual.merge(other.residual),
             image: self.image.merge(other.image),
             size: self.size.max(other.size),
             changed: self.changed + other.changed,
-            ..self
+            work: self.work + other.work,
+            noise: 0.0,
         }
     }
 }
@@ -122,7 +132,7 @@ fn maximise(
 ) -> Backup {
     let run = |first: usize, image: &mut [f64], policy: &mut [u32]| {
         let mut backup = Backup::EMPTY;
-        for (state, (image, chosen)) in (first..).zip(image.iter_mut().zip(policy)) {
+        for (state, places) in (first..).zip(image.iter_mut().zip(policy)) {
             let pairs = model.pairs(state);
             let (mut best, mut best_pair) = (f64::NEG_INFINITY, pairs.start);
             for (pair, reward) in pairs.clone().zip(&model.reward[pairs]) {
@@ -130,12 +140,7 @@ fn maximise(
                 best_pair = std::hint::select_unpredictable(q > best, pair, best_pair);
                 best = if q > best { q } else { best };
             }
-            let value = values[state];
-            backup.residual = backup.residual.with(best - value);
-            backup.image = backup.image.with(best);
-            backup.size = if value.abs() > backup.size { value.abs() } else { backup.size };
-            backup.changed += usize::from(*chosen != best_pair as u32);
-            (*image, *chosen) = (best, best_pair as u32);
+            backup.note(values[state], (best, best_pair as u32), places);
         }
         backup
     };

@@ -56,6 +56,6 @@ pub(super) fn solve(
         }
         stall.check(error_bound, floor, tolerance)?;
         let room = settings.tolerance.at(least_size.max(size / 2.0)) - floor;
-        search.advance(&backup, (room * leak).max(backup.noise / 8.0), monitor)?;
+        search.advance(&backup, (1.8 * room * leak).max(backup.noise / 8.0), monitor)?;
     }
 }

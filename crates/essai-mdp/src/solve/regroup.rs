@@ -2,6 +2,7 @@
 
 use super::end_components::EndComponents;
 use super::graph::{Inflow, NONE, Ranking, descend};
+use crate::memory::with_room;
 use crate::model::Dynamics;
 
 impl Dynamics {
@@ -20,8 +21,8 @@ impl Dynamics {
     /// The same model with its states in the ranking's order.
     pub(super) fn renumbered(&self, ranking: &Ranking) -> Self {
         let mut copy = self.offspring();
-        copy.rows.next.reserve_exact(self.rows.next.len());
-        copy.rows.probability.reserve_exact(self.rows.next.len());
+        copy.rows.next = with_room(self.rows.next.len());
+        copy.rows.probability = with_room(self.rows.next.len());
         for &state in &ranking.order {
             for pair in self.pairs(state as usize) {
                 copy.copy_pair(self, pair, &ranking.rank, self.reward[pair]);

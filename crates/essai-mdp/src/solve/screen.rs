@@ -4,15 +4,15 @@
 //! `max V_new`. An action whose old sum, so raised, still leaves it short of the incumbent need not
 //! be summed again. The test is exact, so a backup that uses it certifies as much as any other.
 
-use std::ops::Range;
-
 use rayon::prelude::*;
 
-use super::bellman::noise;
+use super::bellman::{Backup, noise};
 use super::evaluation::Packed;
-use super::monitor::sweep_work;
+use super::monitor::{sweep_work, work};
 use super::vector::{Spread, chunk_of_states};
+use crate::memory::with_room;
 use crate::model::Dynamics;
+use crate::model::rows::Row;
 
 /// Shorter rows, or fewer of them to a state, cost less to sum than to screen.
 const WORTHWHILE_LENGTH: usize = 8;
@@ -32,25 +32,23 @@ impl Screen {
         let (states, pairs) = (model.states(), model.rows.len());
         let worthwhile = model.rows.next.len() >= WORTHWHILE_LENGTH * pairs
             && pairs >= WORTHWHILE_ACTIONS * states;
-        worthwhile.then(|| Self { expectation: vec![0.0; pairs], seen: vec![0.0; states] })
+        worthwhile.then(|| {
+            let mut expectation = with_room(pairs);
+            expectation.resize(pairs, 0.0);
+            Self { expectation, seen: vec![0.0; states] }
+        })
     }
 
-    /// The sum for `pair`, or a bound that leaves the pair strictly behind another of its state.
-    #[inline(always)]
-    pub fn expectation(&self, pair: usize) -> f64 {
-        self.expectation[pair]
-    }
-
-    /// Brings the sums up to date with `values`, and tells how many entries that took. The
-    /// incumbents are those of `policy`, whose rows may have copies in `packed`.
-    pub fn sum(
+    /// A backup, but for its noise. The incumbents are those of `policy`, whose rows may have
+    /// copies in `packed`.
+    pub fn apply(
         &mut self,
         model: &Dynamics,
         discount: f64,
         values: &[f64],
-        policy: &[u32],
+        (image, policy): (&mut [f64], &mut [u32]),
         packed: &Packed,
-    ) -> usize {
+    ) -> Backup {
         let (mut change, mut now, mut before) = (Spread::EMPTY, Spread::EMPTY, Spread::EMPTY);
         for (old, &new) in self.seen.iter_mut().zip(values) {
             (change, now, before) = (change.with(new - *old), now.with(new), before.with(*old));
@@ -59,16 +57,18 @@ impl Screen {
         // Twice the noise covers the old sum's error, and the rounding of the rise and of adding it.
         let slack = 2.0 * noise(model, now.size() + before.size(), 0.0);
         let [rise, ceiling] = [change, now].map(|of| of.with_zero_if(model.can_end()).high + slack);
-        let pass = Pass { model, discount, values, policy, packed, rise, ceiling };
+        let pass = Pass { model, discount, values, packed, rise, ceiling };
         let chunk = chunk_of_states(values.len(), sweep_work(model));
         let mut rest = &mut self.expectation[..];
-        let part_from = |first: usize| {
-            let states = first..values.len().min(first + chunk);
-            let pairs = model.first_pair[states.end] - model.first_pair[first];
-            (states, rest.split_off_mut(..pairs as usize).unwrap_or_default())
+        let with_sums = |(first, out)| {
+            let pairs = model.first_pair[values.len().min(first + chunk)] - model.first_pair[first];
+            (first, out, rest.split_off_mut(..pairs as usize).unwrap_or_default())
         };
-        let parts: Vec<_> = (0..values.len()).step_by(chunk).map(part_from).collect();
-        parts.into_par_iter().map(|(states, sums)| pass.over(states, sums)).sum()
+        let outputs = image.chunks_mut(chunk).zip(policy.chunks_mut(chunk));
+        let parts: Vec<_> = (0..).step_by(chunk).zip(outputs).map(with_sums).collect();
+        let done: Vec<_> =
+            parts.into_par_iter().map(|(first, out, sums)| pass.over(first, out, sums)).collect();
+        done.into_iter().fold(Backup::EMPTY, Backup::merge)
     }
 }
 
@@ -76,46 +76,66 @@ struct Pass<'a> {
     model: &'a Dynamics,
     discount: f64,
     values: &'a [f64],
-    policy: &'a [u32],
     packed: &'a Packed,
     rise: f64,
     ceiling: f64,
 }
 
 impl Pass<'_> {
-    /// Updates `sums`, which are those of the pairs of `states`.
-    fn over(&self, states: Range<usize>, sums: &mut [f64]) -> usize {
-        let Self { model, discount, values, rise, ceiling, .. } = *self;
-        let (first_pair, base) = (&model.first_pair, model.first_pair[states.start] as usize);
-        let (mut incumbents, mut challengers, mut entries) = (Vec::new(), Vec::new(), 0);
-        for first in states.clone().step_by(BATCH) {
-            let batch = first..states.end.min(first + BATCH);
-            incumbents.clear();
-            incumbents.extend(batch.clone().map(|state| {
-                let pair = self.policy[state].clamp(first_pair[state], first_pair[state + 1] - 1);
-                let row =
-                    self.packed.row(state, pair).unwrap_or_else(|| model.rows.row(pair as usize));
+    /// Backs up the states from `start` on, whose pairs have these `sums`.
+    fn over(
+        &self,
+        start: usize,
+        (image, policy): (&mut [f64], &mut [u32]),
+        sums: &mut [f64],
+    ) -> Backup {
+        let Self { model, discount, values, packed, rise, ceiling } = *self;
+        let (first_pair, base) = (&model.first_pair, model.first_pair[start] as usize);
+        let (mut leaders, mut challengers, mut backup) = (Vec::new(), Vec::new(), Backup::EMPTY);
+        let (mut owners, mut entries) = (Vec::new(), 0);
+        let batches = image.chunks_mut(BATCH).zip(policy.chunks_mut(BATCH));
+        for (first, (image, policy)) in (start..).step_by(BATCH).zip(batches) {
+            let pairs = first_pair[first] as usize..first_pair[first + policy.len()] as usize;
+            for sum in &mut sums[pairs.start - base..pairs.end - base] {
+                *sum = if *sum + rise < ceiling { *sum + rise } else { ceiling };
+            }
+            let sum_row = |pair: u32, row: Row, sums: &mut [f64]| {
+                let sum = row.expect(values, 0);
+                sums[pair as usize - base] = sum;
+                model.reward[pair as usize] + discount * sum
+            };
+            leaders.clear();
+            leaders.extend((first..).zip(&*policy).map(|(state, incumbent)| {
+                let pair = *incumbent.clamp(&first_pair[state], &(first_pair[state + 1] - 1));
+                let row = packed.row(state, pair).unwrap_or_else(|| model.rows.row(pair as usize));
                 entries += row.next.len();
-                (pair as usize, row.expect(values, 0))
+                (sum_row(pair, row, sums), pair)
             }));
-            challengers.resize((first_pair[batch.end] - first_pair[first]) as usize, 0);
+            challengers.resize(pairs.len(), 0);
+            owners.resize(pairs.len(), 0);
             let mut count = 0;
-            for (state, &(held, summed)) in batch.zip(&incumbents) {
-                let (pairs, to_beat) = (model.pairs(state), model.reward[held] + discount * summed);
-                let own = &mut sums[pairs.start - base..pairs.end - base];
-                for ((pair, reward), sum) in pairs.clone().zip(&model.reward[pairs]).zip(own) {
-                    *sum = if *sum + rise < ceiling { *sum + rise } else { ceiling };
-                    let behind = reward + discount * *sum < to_beat;
-                    challengers[count] = pair as u32;
-                    count += usize::from(!behind & (pair != held));
+            for (owner, &(to_beat, held)) in leaders.iter().enumerate() {
+                let pairs = model.pairs(first + owner);
+                let bounds = &sums[pairs.start - base..pairs.end - base];
+                for ((pair, reward), bound) in pairs.clone().zip(&model.reward[pairs]).zip(bounds) {
+                    let behind = reward + discount * bound < to_beat;
+                    (challengers[count], owners[count]) = (pair as u32, owner);
+                    count += usize::from(!behind & (pair as u32 != held));
                 }
-                sums[held - base] = summed;
             }
             entries += model.rows.touch(&challengers[..count]);
-            for &pair in &challengers[..count] {
-                sums[pair as usize - base] = model.rows.row(pair as usize).expect(values, 0);
+            for (&pair, &owner) in challengers[..count].iter().zip(&owners) {
+                let q = sum_row(pair, model.rows.row(pair as usize), sums);
+                let leader = leaders[owner];
+                let wins = (q > leader.0) | (q == leader.0) & (pair < leader.1);
+                leaders[owner] = std::hint::select_unpredictable(wins, (q, pair), leader);
+            }
+            for ((&value, &leader), places) in
+                values[first..].iter().zip(&leaders).zip(image.iter_mut().zip(policy))
+            {
+                backup.note(value, leader, places);
             }
         }
-        entries
+        Backup { work: work(sums.len(), entries), ..backup }
     }
 }

@@ -148,7 +148,7 @@ impl<'a> Search<'a> {
             let done = |sweeps, residual: Spread| {
                 sweeps + 1 >= MODIFIED_DEPTH || residual.with_zero_if(can_end).width() <= target
             };
-            self.evaluator.sweep(&chain, (b, spread), step(self.lazy), done, monitor)?
+            self.evaluator.sweep(&chain, b, step(self.lazy), done, monitor)?
         } else {
             let fine = self.strictness * target / 2.0;
             let mut goal = Goal { rough: 0.0, fine, budget: u64::MAX };

@@ -1,6 +1,7 @@
 //! The Markov chain of a policy.
 
-use crate::model::rows::{Row, Rows};
+use crate::memory::with_room;
+use crate::model::rows::{Real, Row, Rows};
 use crate::solve::monitor::work;
 use crate::solve::vector::{Spread, chunk_of_states, map_chunks};
 
@@ -30,9 +31,21 @@ impl<'a> Chain<'a> {
 
     /// Sets `out[state]` to `place(state, image)`, where the image is `b + γPx`, and gives the
     /// spread of the residual `b + γPx − x`.
-    pub fn apply<T: Copy + Into<f64> + Send + Sync>(
+    pub fn apply(
         &self,
         b: &[f64],
+        x: &[f64],
+        out: &mut [f64],
+        place: impl Fn(usize, f64) -> f64 + Sync,
+    ) -> Spread {
+        self.apply_in(&self.rows.probability, b, x, out, place)
+    }
+
+    /// The same in any precision, given the probabilities of all the rows in it.
+    pub fn apply_in<T: Real>(
+        &self,
+        probability: &[T],
+        b: &[T],
         x: &[T],
         out: &mut [T],
         place: impl Fn(usize, f64) -> T + Sync,
@@ -40,7 +53,10 @@ impl<'a> Chain<'a> {
         let parts = map_chunks(out, chunk_of_states(x.len(), self.work), |first, part| {
             let mut residual = Spread::EMPTY;
             for (state, out) in (first..).zip(part) {
-                let image = b[state] + self.discount * self.row(state).expect(x, 0);
+                let range = self.rows.range(self.pick[state] as usize);
+                let row =
+                    Row { next: &self.rows.next[range.clone()], probability: &probability[range] };
+                let image = b[state].into() + self.discount * row.expect(x, 0).into();
                 residual = residual.with(image - x[state].into());
                 *out = place(state, image);
             }
@@ -54,6 +70,8 @@ impl<'a> Chain<'a> {
 #[derive(Default)]
 pub(crate) struct Packed {
     rows: Rows,
+    /// The probabilities of `rows` in single precision.
+    single: Vec<f32>,
     pick: Vec<u32>,
     /// The policy whose rows these are.
     policy: Vec<u32>,
@@ -72,18 +90,17 @@ impl Packed {
         (self.policy.get(state) == Some(&pair)).then(|| self.rows.row(self.pick[state] as usize))
     }
 
-    /// The same chain. Rows that changed since the last call are appended, if they are few.
-    pub fn of<'a>(&'a mut self, chain: &Chain) -> Chain<'a> {
+    /// The same chain, and its probabilities in single precision. Rows that changed since the last
+    /// call are appended, if they are few.
+    pub fn of<'a>(&'a mut self, chain: &Chain) -> (Chain<'a>, &'a [f32]) {
         let states = chain.pick.len();
         let kept = self.policy.iter().zip(chain.pick).filter(|(old, new)| old == new).count();
         if self.rows.len() + states - kept > states + states / 2 || self.policy.is_empty() {
             (self.policy, self.pick) = (vec![u32::MAX; states], vec![0; states]);
-            self.rows.start.truncate(1);
             let room = (chain.work as usize - 3 * states) / 2 * 3;
-            self.rows.next.clear();
-            self.rows.next.reserve(room);
-            self.rows.probability.clear();
-            self.rows.probability.reserve(room);
+            self.rows = Rows::default();
+            (self.rows.next, self.rows.probability) = (with_room(room), with_room(room));
+            self.single = with_room(room);
         }
         let mut changed = Vec::new();
         for (first, batch) in (0..).step_by(PACKING_BATCH).zip(chain.pick.chunks(PACKING_BATCH)) {
@@ -99,7 +116,9 @@ impl Packed {
                 self.rows.extend(chain.rows.row(pair as usize));
                 self.rows.close(0.0);
             }
+            self.single
+                .extend(self.rows.probability[self.single.len()..].iter().map(|&p| p as f32));
         }
-        Chain { rows: &self.rows, pick: &self.pick, ..*chain }
+        (Chain { rows: &self.rows, pick: &self.pick, ..*chain }, &self.single)
     }
 }

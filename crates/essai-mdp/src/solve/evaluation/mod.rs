@@ -16,7 +16,7 @@ use krylov::{Smoother, bicgstab};
 use super::SolveError;
 use super::monitor::Monitor;
 use super::vector::Spread;
-use crate::model::rows::ROUNDOFF;
+use crate::model::rows::{ROUNDOFF, Real};
 
 /// Plain sweeps are given up if each leaves more of the residual than this.
 const FAST_RATE: f64 = 0.75;
@@ -44,6 +44,29 @@ pub(super) struct Estimate {
     pub fine: bool,
 }
 
+/// [`Evaluator::sweep`] in any precision.
+fn sweep_in<T: Real>(
+    chain: &Chain,
+    probability: &[T],
+    b: &[T],
+    store: impl Fn(f64, f64) -> T + Sync,
+    mut done: impl FnMut(i32, Spread) -> bool,
+    monitor: &mut Monitor,
+) -> Result<Estimate, SolveError> {
+    let (mut x, mut next, mut sweeps) = (b.to_vec(), b.to_vec(), 0);
+    loop {
+        monitor.spend(chain.work)?;
+        let residual =
+            chain.apply_in(probability, b, &x, &mut next, |state, new| store(x[state].into(), new));
+        std::mem::swap(&mut x, &mut next);
+        sweeps += 1;
+        if done(sweeps, residual) {
+            let low = chain.discount * residual.low;
+            return Ok(Estimate { x: x.into_iter().map(T::into).collect(), low, fine: false });
+        }
+    }
+}
+
 /// What has been learnt about the chains of one model.
 #[derive(Default)]
 pub(super) struct Evaluator {
@@ -67,28 +90,16 @@ impl Evaluator {
 
     /// Sweeps `x ← b + γPx` from `x = b` until `done(sweeps so far, residual)`. `store(old, new)`
     /// gives what is kept of each new entry.
-    pub fn sweep<T: Copy + Into<f64> + Send + Sync>(
+    pub fn sweep(
         &mut self,
         chain: &Chain,
-        (b, spread): (&[f64], Spread),
-        store: impl Fn(f64, f64) -> T + Sync,
-        mut done: impl FnMut(i32, Spread) -> bool,
+        b: &[f64],
+        store: impl Fn(f64, f64) -> f64 + Sync,
+        done: impl FnMut(i32, Spread) -> bool,
         monitor: &mut Monitor,
     ) -> Result<Estimate, SolveError> {
-        let chain = if Packed::helps(chain) { self.packed.of(chain) } else { *chain };
-        let mut x: Vec<T> = b.iter().map(|&b| store(b, b)).collect();
-        let (mut next, mut sweeps) = (x.clone(), 0);
-        loop {
-            monitor.spend(chain.work)?;
-            let residual = chain.apply(b, &x, &mut next, |state, new| store(x[state].into(), new));
-            std::mem::swap(&mut x, &mut next);
-            sweeps += 1;
-            if done(sweeps, residual) {
-                // Only rounding can take the residual below both zero and its start.
-                let low = chain.discount * residual.low.max(spread.low.min(0.0));
-                return Ok(Estimate { x: x.into_iter().map(T::into).collect(), low, fine: false });
-            }
-        }
+        let chain = if Packed::helps(chain) { self.packed.of(chain).0 } else { *chain };
+        sweep_in(&chain, &chain.rows.probability, b, store, done, monitor)
     }
 
     /// Solves for `b`, whose spread is given. If `level_matters` is false, a residual that is
@@ -106,8 +117,10 @@ impl Evaluator {
             let first = spread.with_zero_if(level_matters).width();
             // `x` is only a correction, so single precision does, and twice as much of it stays in
             // the cache. A shortest path cannot have its values overshoot even that little.
-            let single = chain.discount < 1.0 && (1e-25..1e25).contains(&spread.size());
-            let resolution = if single { 2.0 * f64::from(f32::EPSILON) } else { 64.0 * ROUNDOFF };
+            let single = Packed::helps(chain)
+                && chain.discount < 1.0
+                && (1e-25..1e25).contains(&spread.size());
+            let resolution = if single { 4.0 * f64::from(f32::EPSILON) } else { 64.0 * ROUNDOFF };
             let enough = goal.rough.max(goal.fine).max(resolution * spread.size());
             let done = |sweeps, residual: Spread| {
                 width = residual.with_zero_if(level_matters).width();
@@ -117,12 +130,16 @@ impl Evaluator {
                 slow || width <= enough || !residual.sum.is_finite()
             };
             let estimate = if single {
-                self.sweep(chain, (b, spread), |_, new| new as f32, done, monitor)?
+                let (packed, probability) = self.packed.of(chain);
+                let b: Vec<f32> = b.iter().map(|&b| b as f32).collect();
+                sweep_in(&packed, probability, &b, |_, new| new as f32, done, monitor)?
             } else {
-                self.sweep(chain, (b, spread), |_, new| new, done, monitor)?
+                self.sweep(chain, b, |_, new| new, done, monitor)?
             };
             if !slow {
-                return Ok(Estimate { fine: width <= goal.fine, ..estimate });
+                // Only rounding can take the residual below both zero and its start.
+                let low = estimate.low.max(spread.low.min(0.0));
+                return Ok(Estimate { x: estimate.x, low, fine: width <= goal.fine });
             }
             self.slow = true;
             self.forget_rows();
