@@ -52,5 +52,7 @@ pub use {rand, rand_pcg};
 pub const MAX_ARMS: usize = 10_000;
 /// The most steps in a simulation, whose single-precision counts are exact to 2²⁴.
 pub const MAX_STEPS: usize = 10_000_000;
+/// The longest sliding window, which takes 256 MB a thread in a simulation.
+pub const MAX_WINDOW: usize = 1_000_000;
 /// The most agents in a simulation.
 pub const MAX_AGENTS: usize = 100_000_000;

@@ -1,4 +1,4 @@
-use crate::MAX_STEPS;
+use crate::MAX_WINDOW;
 use crate::error::{Error, LARGE, check, check_count};
 
 /// How an agent learns and chooses.
@@ -89,7 +89,7 @@ impl Policy {
                 size("rho", rho).and(rate("discount", discount))
             }
             Self::SlidingUcb { rho, window } => {
-                size("rho", rho).and(check_count("window", window, 1..=MAX_STEPS))
+                size("rho", rho).and(check_count("window", window, 1..=MAX_WINDOW))
             }
             Self::KlUcb => Ok(()),
             Self::Thompson { discount } => rate("discount", discount),

@@ -23,8 +23,8 @@ const PATIENCE: f64 = 30.0;
 const FAST_FALL: f64 = 0.3;
 const MAX_ROUNDS: usize = 400;
 const MAX_RADIUS: f64 = 4.0;
-/// A search this near to a better one, in every coordinate, is bound for the same optimum.
-const SAME_BASIN: f64 = 0.1;
+/// A search that heads this near to a better one, in every coordinate, is bound for the same optimum.
+const SAME_BASIN: f64 = 0.15;
 
 /// Where a subject's best search ended.
 #[derive(Clone, Debug)]
@@ -49,6 +49,8 @@ struct Search {
     /// The gain of a round, as recently made or promised.
     pace: f64,
     radius: f64,
+    /// By how much the outer-product estimate was last flattened.
+    boldness: f64,
     running: bool,
 }
 
@@ -66,6 +68,7 @@ impl Search {
             promised: 0.0,
             pace: 0.0,
             radius: 1.0,
+            boldness: 1.0,
             running: true,
         }
     }
@@ -93,11 +96,14 @@ impl Search {
                 _ => length * 0.4,
             };
         }
-        if fall <= FAST_FALL {
-            self.update_curvature();
-        }
-        if fall <= FAST_FALL || first && self.here.curvature.amax() > 0.0 {
+        let resumed = first && self.here.curvature.amax() > 0.0;
+        if resumed || fall <= FAST_FALL && self.update_curvature() {
             self.there.curvature.copy_from(&self.here.curvature);
+            self.boldness = 1.0;
+        } else if fall <= FAST_FALL {
+            // The objective bends down, so start again from a flatter model each time.
+            self.boldness = (self.boldness * 4.0).min(1e6);
+            self.there.curvature /= self.boldness;
         }
         if fall > 0.0 {
             std::mem::swap(&mut self.here, &mut self.there);
@@ -108,20 +114,17 @@ impl Search {
         self.running = self.promised > tolerance && self.radius > 1e-9;
     }
 
-    /// BFGS, with Powell's damping to keep the curvature positive.
-    fn update_curvature(&mut self) {
+    /// The BFGS update, if the objective bent upwards along the step.
+    fn update_curvature(&mut self) -> bool {
         let expected = &self.here.curvature * &self.step;
-        let mut change = &self.there.gradient - &self.here.gradient;
+        let change = &self.there.gradient - &self.here.gradient;
         let (along, found) = (self.step.dot(&expected), self.step.dot(&change));
-        if found < 0.2 * along {
-            let share = 0.8 * along / (along - found);
-            change.axpy(1.0 - share, &expected, share);
-        }
-        let found = self.step.dot(&change);
-        if along > 1e-300 && found > 1e-300 {
+        let convex = along > 1e-300 && found > 1e-3 * self.step.norm() * change.norm();
+        if convex {
             self.here.curvature.ger(-1.0 / along, &expected, &expected, 1.0);
             self.here.curvature.ger(1.0 / found, &change, &change, 1.0);
         }
+        convex
     }
 
     /// Heads for the model's minimum, and holds each coordinate that meets a limit on the way.
@@ -252,7 +255,7 @@ fn drop_followers(race: &mut Vec<Search>) {
     }
     for at in (1..race.len()).rev() {
         let near = |leader: &Search| {
-            leader.x.iter().zip(&race[at].x).all(|(a, b)| (a - b).abs() < SAME_BASIN)
+            leader.x.iter().zip(&race[at].next).all(|(a, b)| (a - b).abs() < SAME_BASIN)
         };
         let hopeless =
             race[at].here.value - race[0].here.value > CONTENDING + PATIENCE * race[at].pace;

@@ -1,9 +1,10 @@
 //! Undoes a sort that a spreadsheet or a merge left in a subject's rows.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::labels::{Labels, number};
 use super::read::RawTrial;
+use crate::Error;
 
 /// The numbers by which to sort a trial.
 type Key<'a> = &'a dyn Fn(&RawTrial) -> [f64; 3];
@@ -22,7 +23,7 @@ pub(super) fn restore(
     sessions: &[f64],
     blocks: &[f64],
     numbered: bool,
-) -> bool {
+) -> Result<bool, Error> {
     let rank = |ranks: &[f64], at: u32| ranks.get(at as usize).copied().unwrap_or(0.0);
     let session = |trial: &RawTrial| rank(sessions, trial.record.session);
     let block = |trial: &RawTrial| rank(blocks, trial.record.block);
@@ -43,15 +44,28 @@ pub(super) fn restore(
     let blocks_in_order = (trials.chunk_by(|a, b| cell(a) == cell(b)))
         .all(|run| cells.insert(cell(&run[0])) && run.is_sorted_by_key(|trial| trial.number));
     if sessions_in_order && blocks_in_order {
-        return false;
+        return Ok(false);
     }
     let keys: [Key<'_>; 3] = [&overall, &by_session, &by_block];
     let key = match keys.into_iter().find(|key| distinct(*key)) {
         Some(key) => key,
         None if !sessions_in_order => &session_only,
-        None => return false,
+        None => return Ok(false),
     };
     let moved = !trials.is_sorted_by_key(key);
+    let mut latest = HashMap::new();
+    let advances = |trial: &RawTrial| {
+        latest.insert(cell(trial), trial.number).is_none_or(|last| last < trial.number)
+    };
+    if sessions_in_order && !distinct(&by_session) && trials.iter().all(advances) {
+        let mut runs = trials.chunk_by(|a, b| cell(a) == cell(b));
+        cells.clear();
+        let line =
+            runs.find(|run| !cells.insert(cell(&run[0]))).map_or(0, |run| run[0].record.line);
+        let cause = "a block resumes after another, so either blocks were interleaved or the rows were \
+            sorted by trial; set `keep_order` for the first, and sort the file for the second";
+        return Err(Error::line(line, cause));
+    }
     trials.sort_by(|a, b| key(a).partial_cmp(&key(b)).unwrap_or(std::cmp::Ordering::Equal));
-    moved
+    Ok(moved)
 }

@@ -127,12 +127,7 @@ impl Reader<'_> {
 
     fn add(&self, raw: &mut Raw, name: &str, row: &Row<'_>) -> Result<(), Error> {
         let columns = self.columns;
-        let mut record = Record {
-            line: row.line(),
-            session: label(&mut raw.sessions, row, columns.session)?,
-            block: label(&mut raw.blocks, row, columns.block)?,
-            ..Record::default()
-        };
+        let mut record = Record { line: row.line(), ..Record::default() };
         let reward = self.reward(raw, row)?;
         let (mut choice, mut best) = (None, None);
         if let Some(reward) = reward.filter(|_| !row.is_missing(columns.choice)) {
@@ -145,13 +140,26 @@ impl Reader<'_> {
                 best = known.map(|column| label(&mut raw.bests, row, Some(column))).transpose()?;
             }
         }
+        // Software often leaves the rest of a missed trial's row empty too.
+        let before = self.subject(raw, name, row)?.trials.last().map(|trial| trial.record);
+        let before = before.filter(|_| choice.is_none());
+        let lacks =
+            |column: Option<Column>| before.filter(|_| column.is_some_and(|at| row.is_missing(at)));
+        record.session = match lacks(columns.session) {
+            Some(before) => before.session,
+            None => label(&mut raw.sessions, row, columns.session)?,
+        };
+        record.block = match lacks(columns.block) {
+            Some(before) => before.block,
+            None => label(&mut raw.blocks, row, columns.block)?,
+        };
         let number = columns.trial.and_then(|column| row.number(column).ok()).unwrap_or(f64::NAN);
         let payoffs =
             columns.payoffs.iter().map(|(column, _)| row.number(*column).unwrap_or(f64::NAN));
         raw.payoffs.extend(payoffs);
         let trial = RawTrial { record, choice, best, number, row: raw.rows };
         raw.rows += 1;
-        self.subject(raw, name, row)?.trials.push(trial);
+        raw.subjects[raw.current].trials.push(trial);
         Ok(())
     }
 

@@ -31,7 +31,7 @@ impl Raw {
         }
         self.check_arms(options)?;
         if !options.keep_order {
-            self.restore_order();
+            self.restore_order()?;
         }
         let (arms, arm_moves) = self.arms.sorted();
         let (conditions, condition_moves) = self.conditions.sorted();
@@ -136,19 +136,21 @@ impl Raw {
         Ok(())
     }
 
-    fn restore_order(&mut self) {
+    fn restore_order(&mut self) -> Result<(), Error> {
         let (sessions, blocks) = (order::ranks(&self.sessions), order::ranks(&self.blocks));
         let numbered = self.sessions.names.iter().all(|name| number(name).is_some());
-        let sort = |subject: &mut RawSubject| {
-            order::restore(&mut subject.trials, &sessions, &blocks, numbered)
-        };
-        let sorted = self.subjects.iter_mut().map(sort).filter(|&moved| moved).count();
+        let mut sorted = 0;
+        for subject in &mut self.subjects {
+            sorted +=
+                usize::from(order::restore(&mut subject.trials, &sessions, &blocks, numbered)?);
+        }
         if sorted > 0 {
             self.notes.push(format!(
                 "Put the rows of {sorted} subject(s) in the order of their session, block and trial \
                  numbers; `keep_order` takes them as they come."
             ));
         }
+        Ok(())
     }
 
     /// The arm that each label of the best column names.

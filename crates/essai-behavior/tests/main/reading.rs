@@ -80,6 +80,12 @@ fn missed_trials_are_counted_and_keep_their_place() {
 }
 
 #[test]
+fn a_missed_trial_with_no_block_stays_in_its_block() {
+    let trials = read("subject,session,block,choice,reward\nA,1,1,1,1\nA,,,,\nA,1,1,2,0\n");
+    assert_eq!((trials.sessions().len(), trials.subjects()[0].records[1].position), (1, 2));
+}
+
+#[test]
 fn spellings_that_are_merged_are_reported() {
     let trials = read("subject,choice,reward\nA,Left,1\nA,right,0\nA,left,0\n");
     assert_eq!(trials.arms(), ["Left", "right"]);
@@ -137,6 +143,10 @@ fn bad_input_names_the_line_and_the_cause() {
             "line 2, column `choice`: `3` is not among the options offered",
         ),
         ("subject,best,choice,reward\nA,L,1,1\nA,L,2,1\n", "line 2: the best option is `L`"),
+        (
+            "subject,block,trial,choice,reward\nA,1,1,1,1\nA,2,1,2,1\nA,1,2,1,0\n",
+            "line 4: a block resumes",
+        ),
         (&sentinel, "line 2: choice `0` is rare and never rewarded"),
     ];
     for (table, expected) in cases {

@@ -58,7 +58,7 @@ pub struct Bandit {
     #[schemars(range(min = 0, max = 1))]
     discount: Option<f64>,
     /// The steps that sw-ucb remembers: one block, or as long as the task stays put.
-    #[schemars(range(min = 1, max = essai_bandit::MAX_STEPS))]
+    #[schemars(range(min = 1, max = essai_bandit::MAX_WINDOW))]
     window: Option<usize>,
     /// The learning rate of Q; 0.3 if not given.
     #[schemars(range(min = 0, max = 1))]
@@ -179,7 +179,7 @@ impl Experiment for Bandit {
             noise * if agent == Ucb1 { 1.0 } else { 0.5 },
         );
         settle(&mut self.discount, is(&[DUcb, DThompson]), 1.0 - 2.4 / memory as f64);
-        settle(&mut self.window, is(&[SwUcb]), memory);
+        settle(&mut self.window, is(&[SwUcb]), memory.min(essai_bandit::MAX_WINDOW));
         settle(&mut self.alpha, is(&[EpsilonGreedy, QSoftmax]), 0.3);
         settle(&mut self.beta, is(&[QSoftmax]), 4.0);
         settle(
