@@ -157,8 +157,13 @@ impl Dataset {
         let column = |value: &dyn Fn(usize, &Record) -> f64| -> Vec<f64> {
             order.iter().map(|&at| value(at, &records[at])).collect()
         };
+        // Untouched zeros cost nothing, and most datasets need few of these columns.
+        let column_if = |needed: bool, value: &dyn Fn(usize, &Record) -> f64| {
+            if needed { column(value) } else { vec![0.0; records.len()] }
+        };
         let fitted = column(&|at, record| f64::from(at < cut && !record.forced));
-        let held_out = column(&|at, record| f64::from(at >= cut && !record.forced));
+        let held_out =
+            column_if(cut < records.len(), &|at, record| f64::from(at >= cut && !record.forced));
         let opens =
             |at: usize| at == 0 || (keys[at].0, keys[at].1) != (keys[at - 1].0, keys[at - 1].1);
         let offered_arms = if self.trials.has_offers { self.trials.arms.len() } else { 0 };
@@ -174,8 +179,10 @@ impl Dataset {
             choice: column(&|_, record| f64::from(record.choice)),
             reward: column(&|_, record| record.reward * self.reward_scale),
             reset: (0..keys.len()).map(|at| f64::from(opens(at))).collect(),
-            level: column(&|_, record| f64::from(record.level)),
-            forced: column(&|_, record| f64::from(record.forced)),
+            level: column_if(!self.trials.levels.is_empty(), &|_, record| f64::from(record.level)),
+            forced: column_if(records.iter().any(|record| record.forced), &|_, record| {
+                f64::from(record.forced)
+            }),
             offered: (0..offered_arms)
                 .map(|arm| column(&|_, record| (record.offered >> arm & 1) as f64))
                 .collect(),

@@ -154,8 +154,9 @@ impl<'a> Likelihood<'a> {
 
     /// The results of each point in turn. None depends on its neighbours or on the thread count.
     pub(crate) fn evaluate(&self, want: Want, precision: Precision, points: &Points) -> Vec<f64> {
-        let (program, size, lanes) =
-            (&self.programs[want as usize], self.free.len(), precision.lanes());
+        let (program, size) = (&self.programs[want as usize], self.free.len());
+        let lanes =
+            program.capacity(precision, points.subjects.len() / rayon::current_num_threads());
         let mut results = vec![0.0; points.subjects.len() * program.width()];
         let run = |(batch, results): (usize, &mut [f64])| {
             let lane = |point: usize| {

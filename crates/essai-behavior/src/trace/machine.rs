@@ -1,5 +1,7 @@
 //! Runs a program through the trials of many lanes at once.
 
+use std::ops::Range;
+
 use essai_simd::{Real, Vector, dispatch, prelude::*};
 
 use super::graph::{Input, Op};
@@ -9,6 +11,8 @@ use super::program::{Instruction, Program};
 pub(crate) const LANES: usize = 32;
 /// The furthest that a model can look back, in trials.
 pub(crate) const MAX_LAG: usize = 1024;
+/// A program with no more slots than this can take twice the lanes.
+const FEW_SLOTS: usize = 64;
 /// Trials whose inputs are gathered into lanes at a time.
 const CHUNK: usize = 16;
 
@@ -19,12 +23,6 @@ pub(crate) enum Precision {
     Rough,
     /// Double precision, for everything that is reported.
     Exact,
-}
-
-impl Precision {
-    pub fn lanes(self) -> usize {
-        if self == Self::Rough { 2 * LANES } else { LANES }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -80,12 +78,22 @@ impl Program {
         self.run_from(0, lanes, observe);
     }
 
+    /// The most lanes worth taking at once, if there are `wanted` to share out.
+    ///
+    /// More lanes hide the wait between dependent instructions, while the slots fit the cache.
+    pub fn capacity(&self, precision: Precision, wanted: usize) -> usize {
+        let usual = if precision == Precision::Rough { 2 * LANES } else { LANES };
+        if self.slots <= FEW_SLOTS && wanted >= 2 * usual { 2 * usual } else { usual }
+    }
+
     /// Writes each lane's outputs after the last trial, one lane after another.
     pub fn totals(&self, precision: Precision, lanes: &[Lane<'_>], totals: &mut [f64]) {
-        match (precision, lanes.len() <= precision.lanes() / 2) {
-            (Precision::Rough, false) => self.totals_in::<f32, { 2 * LANES }>(lanes, totals),
-            (Precision::Rough, true) => self.totals_in::<f32, LANES>(lanes, totals),
-            (Precision::Exact, _) => self.totals_in::<f64, LANES>(lanes, totals),
+        match (precision, lanes.len().div_ceil(LANES)) {
+            (Precision::Rough, ..=1) => self.totals_in::<f32, LANES>(lanes, totals),
+            (Precision::Rough, 2) => self.totals_in::<f32, { 2 * LANES }>(lanes, totals),
+            (Precision::Rough, _) => self.totals_in::<f32, { 4 * LANES }>(lanes, totals),
+            (Precision::Exact, ..=1) => self.totals_in::<f64, LANES>(lanes, totals),
+            (Precision::Exact, _) => self.totals_in::<f64, { 2 * LANES }>(lanes, totals),
         }
     }
 
@@ -115,21 +123,28 @@ impl Program {
             })
             .collect();
         let mut chunk = vec![[Row([T::ZERO; N]); CHUNK]; self.inputs.len()];
-        for trial in 0..trials {
+        for first in (0..trials).step_by(CHUNK) {
             let sources = self.inputs.iter().zip(columns.chunks(lanes.len()));
-            for ((&(slot, input), columns), rows) in sources.zip(&mut chunk) {
-                if trial % CHUNK == 0 {
-                    gather(input, columns, trial, rows);
-                }
-                machine.slots[slot] = rows[trial % CHUNK];
+            for ((&(_, input), columns), rows) in sources.zip(&mut chunk) {
+                gather(input, columns, first, rows);
             }
-            machine.execute(&self.trial, trial);
-            if trial >= first_observed {
-                observe(trial, &Outputs { program: self, slots: &machine.slots });
-            }
-            machine.execute(&self.carry, trial);
+            let steps = Steps {
+                program: self,
+                chunk: &chunk,
+                trials: first..trials.min(first + CHUNK),
+                first_observed,
+            };
+            dispatch!(essai_simd::level(), simd => machine.step(simd, steps, observe));
         }
     }
+}
+
+/// The trials of one chunk, with their inputs.
+struct Steps<'a, T, const N: usize> {
+    program: &'a Program,
+    chunk: &'a [[Row<T, N>; CHUNK]],
+    trials: Range<usize>,
+    first_observed: usize,
 }
 
 /// Turns the next trials of each lane's column into one row for each trial.
@@ -186,16 +201,36 @@ impl<T: Real, const N: usize> Machine<T, N> {
             machine.slots[slot] =
                 Row(std::array::from_fn(|at| T::from_f64(lane(at).parameters[index])));
         }
-        machine.execute(&program.setup, 0);
         machine
     }
 
-    fn execute(&mut self, code: &[Instruction], trial: usize) {
-        dispatch!(essai_simd::level(), simd => self.execute_with(simd, code, trial));
+    #[inline(always)]
+    fn step<S: Simd>(
+        &mut self,
+        simd: S,
+        steps: Steps<'_, T, N>,
+        observe: &mut dyn FnMut(usize, &Outputs<'_, T, N>),
+    ) {
+        let Steps { program, chunk, trials, first_observed } = steps;
+        for trial in trials {
+            // A loop over the two parts keeps the interpreter to one copy.
+            let before = if trial == 0 { &program.setup } else { &program.carry };
+            for (part, code) in [before, &program.trial].into_iter().enumerate() {
+                if part == 1 {
+                    for (&(slot, _), rows) in program.inputs.iter().zip(chunk) {
+                        self.slots[slot] = rows[trial % CHUNK];
+                    }
+                }
+                self.execute(simd, code, trial);
+            }
+            if trial >= first_observed {
+                observe(trial, &Outputs { program, slots: &self.slots });
+            }
+        }
     }
 
     #[inline(always)]
-    fn execute_with<S: Simd>(&mut self, simd: S, code: &[Instruction], trial: usize) {
+    fn execute<S: Simd>(&mut self, simd: S, code: &[Instruction], trial: usize) {
         let (slots, width) = (&mut self.slots[..], Vector::<S, T>::LEN);
         let (zero, one) =
             (Vector::<S, T>::splat(simd, T::ZERO), Vector::<S, T>::splat(simd, T::ONE));

@@ -75,7 +75,12 @@ impl Program {
 
         let kept: Vec<Id> =
             carries.iter().map(|carry| carry.next).chain(outputs.to_vec()).collect();
-        program.place(&fuse(steps, &kept, needed.len()), &carries, &kept, &mut slot);
+        program.place(
+            &postpone_ends(fuse(steps, &kept, needed.len()), needed.len()),
+            &carries,
+            &kept,
+            &mut slot,
+        );
         program.carry = (carries.iter().filter(|carry| slot[carry.next] != slot[carry.node]))
             .map(|carry| instruction(Op::Copy, slot[carry.node], [slot[carry.next], 0, 0]))
             .collect();
@@ -116,6 +121,18 @@ impl Program {
 
 fn instruction(op: Op, to: usize, from: [usize; 3]) -> Instruction {
     Instruction { op, to: to as u32, from: from.map(|slot| slot as u32) }
+}
+
+/// Moves the steps that no other step needs to the end, the latest first.
+///
+/// Those are the states' updates. A state is then read for the last time before it is written, and
+/// derivatives, which are made later and read the states, go before the states themselves.
+fn postpone_ends(steps: Vec<Step>, nodes: usize) -> Vec<Step> {
+    let mut used = vec![false; nodes];
+    steps.iter().flat_map(|step| step.2).for_each(|id| used[id] = true);
+    let (mut inner, ends): (Vec<_>, Vec<_>) = steps.into_iter().partition(|step| used[step.0]);
+    inner.extend(ends.into_iter().rev());
+    inner
 }
 
 /// Merges a step that has one use into that use, where one instruction can do both.

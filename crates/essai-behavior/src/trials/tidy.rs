@@ -6,6 +6,8 @@ use super::read::{Raw, RawSubject, RawTrial};
 use super::{ReadOptions, Record, Subject, Trials, order};
 use crate::Error;
 
+const SUMMARIES: [&str; 5] = ["total", "grand total", "sum", "mean", "average"];
+
 /// Each first-appearance index's final one.
 type Moves = [u32];
 
@@ -29,6 +31,7 @@ impl Raw {
             );
             return Err(Error::line(idle.trials[0].record.line, cause));
         }
+        self.check_strays()?;
         self.check_arms(options)?;
         if !options.keep_order {
             self.restore_order()?;
@@ -87,6 +90,31 @@ impl Raw {
             stimuli: self.stimuli.names,
             notes: self.notes,
         })
+    }
+
+    /// A subject of one row among longer ones is often a row of totals, or a mistyped name.
+    fn check_strays(&mut self) -> Result<(), Error> {
+        if self.rows < 10 * self.subjects.len() {
+            return Ok(());
+        }
+        let mut times = vec![0; self.arms.names.len()];
+        self.trials().filter_map(|trial| trial.choice).for_each(|arm| times[arm as usize] += 1);
+        for (count, stray) in
+            self.subjects.iter().filter(|subject| subject.trials.len() == 1).enumerate()
+        {
+            let (name, line) = (&stray.name, stray.trials[0].record.line);
+            let sums_up = SUMMARIES.contains(&name.to_lowercase().as_str());
+            if sums_up || stray.trials[0].choice.is_some_and(|arm| times[arm as usize] == 1) {
+                let cause = format!(
+                    "`{name}` looks like a row of totals and not a subject; delete it, or list it in `exclude`"
+                );
+                return Err(Error::line(line, cause));
+            } else if count < 5 {
+                self.notes
+                    .push(format!("Subject `{name}` has only line {line}. Is the name mistyped?"));
+            }
+        }
+        Ok(())
     }
 
     fn check_arms(&mut self, options: &ReadOptions) -> Result<(), Error> {

@@ -118,6 +118,7 @@ fn rows_that_were_sorted_otherwise_are_put_back() {
 #[test]
 fn bad_input_names_the_line_and_the_cause() {
     let sentinel = "subject,choice,reward\nA,0,0\n".to_owned() + &"A,1,1\nA,2,0\n".repeat(30);
+    let totals = "subject,choice,reward\n".to_owned() + &"A,1,1\nA,2,0\n".repeat(30) + "All,90,30";
     let cases = [
         ("subject,choice\nA,1\n", "line 1: no column named `reward`"),
         ("choice,reward\n1,1\n", "`none` if the file is one subject's"),
@@ -147,6 +148,7 @@ fn bad_input_names_the_line_and_the_cause() {
             "subject,block,trial,choice,reward\nA,1,1,1,1\nA,2,1,2,1\nA,1,2,1,0\n",
             "line 4: a block resumes",
         ),
+        (&totals, "line 62: `All` looks like a row of totals"),
         (&sentinel, "line 2: choice `0` is rare and never rewarded"),
     ];
     for (table, expected) in cases {

@@ -112,7 +112,7 @@ impl Modelling {
             None if scale == 1.0 => "Rewards are used as they are.".to_owned(),
             None => format!(
                 "Rewards are divided by {}, the size of the largest fitted one; values and beta are in those units.",
-                1.0 / scale as f32
+                (1.0 / scale) as f32
             ),
         });
         for (name, twin) in &candidates.duplicates {
