@@ -25,7 +25,8 @@ pub struct Cohort {
     pub model: Model,
     /// The median subject's parameters. Those left out take the model's typical values.
     pub medians: BTreeMap<String, f64>,
-    /// The deviation between subjects of each parameter's logit within its bounds.
+    /// The deviation between subjects of each parameter's logit within its bounds. For a weight of
+    /// either sign, it is that of `asinh(weight)`.
     pub spread: f64,
     /// The number of subjects.
     pub subjects: usize,
@@ -83,7 +84,11 @@ impl Cohort {
             let median = self.medians.get(free.name()).copied().unwrap_or(free.guess());
             let shift = self.spread * rng.sample::<f64, _>(StandardNormal);
             let varies = shift != 0.0 && free.bounds().0 < median && median < free.bounds().1;
-            let value = if varies { free.at_logit(free.logit(median) + shift).0 } else { median };
+            let value = match free.bounds() {
+                _ if !varies => median,
+                (low, high) if low < 0.0 => (median.asinh() + shift).sinh().clamp(low, high),
+                _ => free.at_logit(free.logit(median) + shift).0,
+            };
             if free.parameter.whole { value.round() } else { value }
         };
         let values: Vec<Vec<f64>> =

@@ -113,7 +113,13 @@ impl Layout {
                 .map(|at| (header_score(&rows[at..], known), Reverse(at)))
                 .max();
             if let Some(((names, fits, _), Reverse(at))) = best {
-                candidates.push(((Reverse(names), !fits), dialect, rows.split_off(at)));
+                // Blanks can cut more known names out of `Choice Time`, but the rows then disagree.
+                let convincing = names > 1 && fits;
+                candidates.push((
+                    (!convincing, Reverse(names), !fits),
+                    dialect,
+                    rows.split_off(at),
+                ));
             }
         }
         let (_, dialect, rows) =

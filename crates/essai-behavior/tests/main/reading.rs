@@ -26,6 +26,9 @@ fn any_coding_and_any_way_of_saving_gives_the_same_fit() {
     }));
     let word = |choice: u8| ["right", "left", "middle"][usize::from(choice)];
     let saved = [
+        rewrite(&trials, "Subj Id\tChoice\tReward\tChoice Time", |s, r| {
+            format!("{s}\t{}\t{}\t300", r.choice, r.reward)
+        }),
         rewrite(&trials, "subjID\tchoice\toutcome", |s, r| {
             format!("{s}\t{}\t{}", r.choice, r.reward * 25.0)
         }),

@@ -20,7 +20,7 @@ pub struct Simulate {
     model: String,
     /// The median subject's parameters, as in `alpha=0.3,beta=5`. Others take typical values.
     parameters: BTreeMap<String, f64>,
-    /// The deviation between subjects of each parameter's logit.
+    /// The deviation between subjects of each parameter's logit, or of a signed weight's asinh.
     #[schemars(range(min = 0, max = 10))]
     spread: f64,
     /// The number of subjects.
