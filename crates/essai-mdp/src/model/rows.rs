@@ -1,21 +1,12 @@
 //! Sparse rows of transition probabilities, and the dot product that every solver rests on.
 
-use std::ops::{Add, Mul, Range};
+use std::ops::Range;
 
 /// The largest relative error of one `f64` operation.
 pub(crate) const ROUNDOFF: f64 = f64::EPSILON / 2.0;
 
 /// Rows this long are summed in several lanes.
 const LONG_ROW: usize = 8;
-
-/// `f64`, or `f32` where less memory matters more than the digits.
-pub(crate) trait Real:
-    Copy + Default + Send + Sync + Into<f64> + Add<Output = Self> + Mul<Output = Self>
-{
-}
-
-impl Real for f32 {}
-impl Real for f64 {}
 
 /// Rows in compressed form. Within a row the successors ascend, and none repeats.
 #[derive(Clone, Debug, PartialEq)]
@@ -139,16 +130,45 @@ pub(crate) fn exact_sum(terms: impl Iterator<Item = f64>) -> f64 {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Row<'a, T = f64> {
+pub(crate) struct Row<'a> {
     pub next: &'a [u32],
-    pub probability: &'a [T],
+    pub probability: &'a [f64],
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    #[inline(always)]
+    pub fn entries(self) -> impl Iterator<Item = (u32, f64)> + 'a {
+        self.next.iter().copied().zip(self.probability.iter().copied())
+    }
+
     /// The probability of moving to `state`.
     #[inline]
     pub fn chance_of(self, state: usize) -> f64 {
         self.next.binary_search(&(state as u32)).map_or(0.0, |at| self.probability[at])
+    }
+
+    /// `Σ p(y) v(y)`, where `values` starts at state `first`.
+    #[inline(always)]
+    pub fn expect(self, values: &[f64], first: usize) -> f64 {
+        if self.next.len() < LONG_ROW {
+            return self.entries().fold(0.0, |sum, (y, p)| sum + p * values[y as usize - first]);
+        }
+        let (low, high) = (self.next[0] as usize, self.next[self.next.len() - 1] as usize);
+        if high - low + 1 == self.next.len() {
+            dense_dot(self.probability, &values[low - first..=high - first])
+        } else {
+            let (next, rest) = self.next.as_chunks::<4>();
+            let (probability, rest_probability) = self.probability.as_chunks::<4>();
+            let mut lanes = [0.0; 4];
+            for (y, p) in next.iter().zip(probability) {
+                for lane in 0..4 {
+                    lanes[lane] += p[lane] * values[y[lane] as usize - first];
+                }
+            }
+            let sum = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
+            let rest = rest.iter().zip(rest_probability);
+            rest.fold(sum, |sum, (&y, p)| sum + p * values[y as usize - first])
+        }
     }
 
     /// The most roundings that any term of [`Self::expect`] meets in a row of this length.
@@ -157,45 +177,15 @@ impl Row<'_> {
     }
 }
 
-impl<'a, T: Real> Row<'a, T> {
-    #[inline(always)]
-    pub fn entries(self) -> impl Iterator<Item = (u32, T)> + 'a {
-        self.next.iter().copied().zip(self.probability.iter().copied())
-    }
-
-    /// `Σ p(y) v(y)`, where `values` starts at state `first`.
-    #[inline(always)]
-    pub fn expect(self, values: &[T], first: usize) -> T {
-        let add = |sum: T, (y, p): (u32, T)| sum + p * values[y as usize - first];
-        if self.next.len() < LONG_ROW {
-            return self.entries().fold(T::default(), add);
-        }
-        let (low, high) = (self.next[0] as usize, self.next[self.next.len() - 1] as usize);
-        if high - low + 1 == self.next.len() {
-            return dense_dot(self.probability, &values[low - first..=high - first]);
-        }
-        let (next, rest_next) = self.next.as_chunks::<4>();
-        let (probability, rest_probability) = self.probability.as_chunks::<4>();
-        let mut lanes = [T::default(); 4];
-        for (y, p) in next.iter().zip(probability) {
-            for lane in 0..4 {
-                lanes[lane] = add(lanes[lane], (y[lane], p[lane]));
-            }
-        }
-        let rest = Row { next: rest_next, probability: rest_probability };
-        rest.entries().fold((lanes[0] + lanes[1]) + (lanes[2] + lanes[3]), add)
-    }
-}
-
 /// The dot product of two slices of one length, in eight lanes.
-pub(crate) fn dense_dot<T: Real>(a: &[T], b: &[T]) -> T {
+pub(crate) fn dense_dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a, rest_a), (b, rest_b)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut lanes = [T::default(); 8];
+    let mut lanes = [0.0; 8];
     for (a, b) in a.iter().zip(b) {
         for lane in 0..8 {
-            lanes[lane] = lanes[lane] + a[lane] * b[lane];
+            lanes[lane] += a[lane] * b[lane];
         }
     }
     let [even, odd] = [0, 1].map(|i| (lanes[i] + lanes[i + 2]) + (lanes[i + 4] + lanes[i + 6]));
-    rest_a.iter().zip(rest_b).fold(even + odd, |sum, (&a, &b)| sum + a * b)
+    rest_a.iter().zip(rest_b).fold(even + odd, |sum, (a, b)| sum + a * b)
 }

@@ -1,7 +1,7 @@
 //! The Markov chain of a policy.
 
 use crate::memory::with_room;
-use crate::model::rows::{Real, Row, Rows};
+use crate::model::rows::{Row, Rows};
 use crate::solve::monitor::work;
 use crate::solve::vector::{Spread, chunk_of_states, map_chunks};
 
@@ -38,26 +38,11 @@ impl<'a> Chain<'a> {
         out: &mut [f64],
         place: impl Fn(usize, f64) -> f64 + Sync,
     ) -> Spread {
-        self.apply_in(&self.rows.probability, b, x, out, place)
-    }
-
-    /// The same in any precision, given the probabilities of all the rows in it.
-    pub fn apply_in<T: Real>(
-        &self,
-        probability: &[T],
-        b: &[T],
-        x: &[T],
-        out: &mut [T],
-        place: impl Fn(usize, f64) -> T + Sync,
-    ) -> Spread {
         let parts = map_chunks(out, chunk_of_states(x.len(), self.work), |first, part| {
             let mut residual = Spread::EMPTY;
             for (state, out) in (first..).zip(part) {
-                let range = self.rows.range(self.pick[state] as usize);
-                let row =
-                    Row { next: &self.rows.next[range.clone()], probability: &probability[range] };
-                let image = b[state].into() + self.discount * row.expect(x, 0).into();
-                residual = residual.with(image - x[state].into());
+                let image = b[state] + self.discount * self.row(state).expect(x, 0);
+                residual = residual.with(image - x[state]);
                 *out = place(state, image);
             }
             residual
@@ -70,8 +55,6 @@ impl<'a> Chain<'a> {
 #[derive(Default)]
 pub(crate) struct Packed {
     rows: Rows,
-    /// The probabilities of `rows` in single precision.
-    single: Vec<f32>,
     pick: Vec<u32>,
     /// The policy whose rows these are.
     policy: Vec<u32>,
@@ -90,9 +73,8 @@ impl Packed {
         (self.policy.get(state) == Some(&pair)).then(|| self.rows.row(self.pick[state] as usize))
     }
 
-    /// The same chain, and its probabilities in single precision. Rows that changed since the last
-    /// call are appended, if they are few.
-    pub fn of<'a>(&'a mut self, chain: &Chain) -> (Chain<'a>, &'a [f32]) {
+    /// The same chain. Rows that changed since the last call are appended, if they are few.
+    pub fn of<'a>(&'a mut self, chain: &Chain) -> Chain<'a> {
         let states = chain.pick.len();
         let kept = self.policy.iter().zip(chain.pick).filter(|(old, new)| old == new).count();
         if self.rows.len() + states - kept > states + states / 2 || self.policy.is_empty() {
@@ -100,7 +82,6 @@ impl Packed {
             let room = (chain.work as usize - 3 * states) / 2 * 3;
             self.rows = Rows::default();
             (self.rows.next, self.rows.probability) = (with_room(room), with_room(room));
-            self.single = with_room(room);
         }
         let mut changed = Vec::new();
         for (first, batch) in (0..).step_by(PACKING_BATCH).zip(chain.pick.chunks(PACKING_BATCH)) {
@@ -116,9 +97,7 @@ impl Packed {
                 self.rows.extend(chain.rows.row(pair as usize));
                 self.rows.close(0.0);
             }
-            self.single
-                .extend(self.rows.probability[self.single.len()..].iter().map(|&p| p as f32));
         }
-        (Chain { rows: &self.rows, pick: &self.pick, ..*chain }, &self.single)
+        Chain { rows: &self.rows, pick: &self.pick, ..*chain }
     }
 }

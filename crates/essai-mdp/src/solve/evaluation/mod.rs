@@ -8,15 +8,17 @@ mod chain;
 mod dissection;
 mod elimination;
 mod krylov;
+mod lanes;
 
 pub(super) use chain::{Chain, Packed};
 use elimination::Order;
 use krylov::{Smoother, bicgstab};
+use lanes::Lanes;
 
 use super::SolveError;
 use super::monitor::Monitor;
 use super::vector::Spread;
-use crate::model::rows::{ROUNDOFF, Real};
+use crate::model::rows::ROUNDOFF;
 
 /// Plain sweeps are given up if each leaves more of the residual than this.
 const FAST_RATE: f64 = 0.75;
@@ -44,25 +46,23 @@ pub(super) struct Estimate {
     pub fine: bool,
 }
 
-/// [`Evaluator::sweep`] in any precision.
-fn sweep_in<T: Real>(
+/// Repeats `apply(x, next x)`, a sweep of `chain`, until `done(sweeps so far, residual)`.
+fn repeat<T: Copy + Into<f64>>(
     chain: &Chain,
-    probability: &[T],
-    b: &[T],
-    store: impl Fn(f64, f64) -> T + Sync,
+    mut x: Vec<T>,
+    apply: impl Fn(&[T], &mut [T]) -> Spread,
     mut done: impl FnMut(i32, Spread) -> bool,
     monitor: &mut Monitor,
 ) -> Result<Estimate, SolveError> {
-    let (mut x, mut next, mut sweeps) = (b.to_vec(), b.to_vec(), 0);
+    let (mut next, mut sweeps) = (x.clone(), 0);
     loop {
         monitor.spend(chain.work)?;
-        let residual =
-            chain.apply_in(probability, b, &x, &mut next, |state, new| store(x[state].into(), new));
+        let residual = apply(&x, &mut next);
         std::mem::swap(&mut x, &mut next);
         sweeps += 1;
         if done(sweeps, residual) {
-            let low = chain.discount * residual.low;
-            return Ok(Estimate { x: x.into_iter().map(T::into).collect(), low, fine: false });
+            let x = x.into_iter().take(chain.pick.len()).map(T::into).collect();
+            return Ok(Estimate { x, low: chain.discount * residual.low, fine: false });
         }
     }
 }
@@ -71,6 +71,7 @@ fn sweep_in<T: Real>(
 #[derive(Default)]
 pub(super) struct Evaluator {
     pub packed: Packed,
+    lanes: Lanes,
     /// Plain sweeps have proved slow.
     pub slow: bool,
     /// The model is a copy, which has taken most of the memory there is to spare.
@@ -85,7 +86,7 @@ pub(super) struct Evaluator {
 impl Evaluator {
     /// Forgets what was copied from the model, whose states have been renumbered.
     pub fn forget_rows(&mut self) {
-        self.packed = Packed::default();
+        (self.packed, self.lanes) = Default::default();
     }
 
     /// Sweeps `x ← b + γPx` from `x = b` until `done(sweeps so far, residual)`. `store(old, new)`
@@ -98,8 +99,10 @@ impl Evaluator {
         done: impl FnMut(i32, Spread) -> bool,
         monitor: &mut Monitor,
     ) -> Result<Estimate, SolveError> {
-        let chain = if Packed::helps(chain) { self.packed.of(chain).0 } else { *chain };
-        sweep_in(&chain, &chain.rows.probability, b, store, done, monitor)
+        let chain = if Packed::helps(chain) { self.packed.of(chain) } else { *chain };
+        let apply =
+            |x: &[f64], out: &mut [f64]| chain.apply(b, x, out, |state, new| store(x[state], new));
+        repeat(&chain, b.to_vec(), apply, done, monitor)
     }
 
     /// Solves for `b`, whose spread is given. If `level_matters` is false, a residual that is
@@ -115,11 +118,11 @@ impl Evaluator {
         if !self.slow {
             let (mut width, mut slow) = (0.0, false);
             let first = spread.with_zero_if(level_matters).width();
-            // `x` is only a correction, so single precision does, and twice as much of it stays in
-            // the cache. A shortest path cannot have its values overshoot even that little.
+            // A shortest path cannot have its values overshoot even by a rounding in f32.
             let single = Packed::helps(chain)
                 && chain.discount < 1.0
-                && (1e-25..1e25).contains(&spread.size());
+                && (1e-25..1e25).contains(&spread.size())
+                && self.lanes.load(&self.packed.of(chain), chain.pick);
             let resolution = if single { 4.0 * f64::from(f32::EPSILON) } else { 64.0 * ROUNDOFF };
             let enough = goal.rough.max(goal.fine).max(resolution * spread.size());
             let done = |sweeps, residual: Spread| {
@@ -130,9 +133,14 @@ impl Evaluator {
                 slow || width <= enough || !residual.sum.is_finite()
             };
             let estimate = if single {
-                let (packed, probability) = self.packed.of(chain);
-                let b: Vec<f32> = b.iter().map(|&b| b as f32).collect();
-                sweep_in(&packed, probability, &b, |_, new| new as f32, done, monitor)?
+                let b = Lanes::vector(b);
+                repeat(
+                    chain,
+                    b.clone(),
+                    |x, out| self.lanes.apply(chain, &b, x, out),
+                    done,
+                    monitor,
+                )?
             } else {
                 self.sweep(chain, b, |_, new| new, done, monitor)?
             };
