@@ -85,7 +85,7 @@ impl Type {
             (Self::Optional(inner), _) => {
                 let none = value.as_str().is_some_and(|text| same_name(text, "none"));
                 return match inner.accept(value) {
-                    Ok(_) if none && matches!(**inner, Self::Input) => Ok(Value::Null),
+                    Ok(_) if none && matches!(**inner, Self::Input | Self::Text) => Ok(Value::Null),
                     Err(_) if none => Ok(Value::Null),
                     other => other,
                 };
@@ -183,4 +183,18 @@ pub(crate) fn find_key<'a>(keys: &'a [Key], name: &str) -> Result<&'a Key, Strin
     keys.iter().find(|key| key.name == name).ok_or_else(|| {
         unknown("key", name, &keys.iter().map(|key| key.name.as_str()).collect::<Vec<_>>())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn none_clears_optional_text_but_is_a_word_to_plain_text() {
+        let read = |accepts: &Type, text| accepts.accept(&accepts.parse(text)).unwrap();
+        let optional = Type::Optional(Box::new(Type::Text));
+        assert_eq!(read(&optional, "None"), Value::Null);
+        assert_eq!(read(&optional, "nonet"), "nonet");
+        assert_eq!(read(&Type::Text, "none"), "none");
+    }
 }
