@@ -32,6 +32,11 @@ impl Exit {
     fn usage(message: impl ToString) -> Self {
         Self { status: 2, message: message.to_string() }
     }
+
+    /// The same, with more to say.
+    fn and(self, more: &str) -> Self {
+        Self { message: self.message + more, ..self }
+    }
 }
 
 impl From<Error> for Exit {

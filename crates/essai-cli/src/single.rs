@@ -40,6 +40,7 @@ pub fn run(kind: &Kind, matches: &ArgMatches) -> Result<(), Exit> {
         "timing": outcome.timings(),
         "notes": outcome.notes(),
     });
+    let (out, detour) = out.map(|out| out.or_spare(&outcome.file_names())).unzip();
     // The result is printed even if it cannot be saved.
     let saved = out.as_ref().map(|out| out.save(&outcome, result.clone())).transpose();
     let results = single.results(outcome);
@@ -53,17 +54,17 @@ pub fn run(kind: &Kind, matches: &ArgMatches) -> Result<(), Exit> {
     saved?;
     if let Some(out) = out {
         let line =
-            format!("report: {}", report.write_page(out.folder).map_err(Exit::failed)?.display());
+            format!("report: {}", report.write_page(&out.folder).map_err(Exit::failed)?.display());
         if as_json { console::tell(&line) } else { console::print(&format!("\n{line}\n"))? }
     }
     // Freeing a large cached model would only delay the exit.
     std::mem::forget(session);
-    Ok(())
+    detour.flatten().map_or(Ok(()), Err)
 }
 
 /// The folder that `--out` names, found free to write in.
 struct Out<'a> {
-    folder: &'a Path,
+    folder: PathBuf,
     single: &'a Single,
     overwrite: bool,
     /// The files of the run that this one replaces.
@@ -72,7 +73,7 @@ struct Out<'a> {
 
 impl<'a> Out<'a> {
     /// Refuses, before any work, a folder that holds other results.
-    fn claim(folder: &'a Path, single: &'a Single, overwrite: bool) -> Result<Self, Exit> {
+    fn claim(folder: &Path, single: &'a Single, overwrite: bool) -> Result<Self, Exit> {
         if Store::exists(folder) {
             return Err(Exit::usage(format!(
                 "{} holds a sweep; choose another --out",
@@ -82,7 +83,7 @@ impl<'a> Out<'a> {
         let receipt = fs::read(folder.join(RECEIPT)).ok();
         let receipt: Value =
             receipt.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
-        let mut out = Self { folder, single, overwrite, replaced: Vec::new() };
+        let mut out = Self { folder: folder.to_owned(), single, overwrite, replaced: Vec::new() };
         if overwrite || receipt["id"] == out.id() {
             let names = receipt["files"].as_array().into_iter().flatten().filter_map(Value::as_str);
             let plain =
@@ -92,6 +93,19 @@ impl<'a> Out<'a> {
         out.ensure_free(&[RECEIPT, PAGE].map(str::to_owned))?;
         fs::create_dir_all(folder).map_err(Error::io(folder))?;
         Ok(out)
+    }
+
+    /// A run's file names are known only once its work is done. If one is taken, the work goes to
+    /// a folder of its own inside this one, and the error says so.
+    fn or_spare(self, names: &[String]) -> (Self, Option<Exit>) {
+        let Err(taken) = self.ensure_free(names) else { return (self, None) };
+        let manifest = self.single.manifest();
+        let name = format!("run-{}-{}", manifest.rows[0].setting.short(), manifest.seeds[0]);
+        let Ok(spare) = Self::claim(&self.folder.join(name), self.single, false) else {
+            return (self, None);
+        };
+        let kept = format!("\nThis run's files are kept in {}", spare.folder.display());
+        (spare, Some(taken.and(&kept)))
     }
 
     fn id(&self) -> String {
@@ -123,7 +137,7 @@ impl<'a> Out<'a> {
     fn save(&self, outcome: &Outcome, mut receipt: Value) -> Result<(), Exit> {
         let names = outcome.file_names();
         self.ensure_free(&names)?;
-        outcome.save(self.folder).map_err(Exit::failed)?;
+        outcome.save(&self.folder).map_err(Exit::failed)?;
         // What is left of the replaced run would pass for this one's.
         for stale in
             self.replaced.iter().filter(|name| !names.contains(name) && !self.is_input(name))

@@ -11,45 +11,48 @@ use crate::{Exit, console};
 const PENDING_LISTED: usize = 5;
 
 pub fn status(folder: &Path) -> Result<(), Exit> {
-    for folder in sweeps_in(folder)? {
-        let results = Results::open(&folder)?;
-        let (manifest, counts) = (results.manifest(), results.counts());
-        let mut text =
-            format!("{}: {}\n{}", manifest.name, counts_text(counts), failures_text(&results));
-        if counts.pending > 0 {
-            text += &format!(
-                "  {} pending; sweep the config again to resume\n",
-                plural(counts.pending, "run")
-            );
-            let runs = (0..manifest.rows.len())
-                .flat_map(|row| results.runs(row).map(move |run| (row, run)));
-            for (row, (seed, _)) in runs.filter(|(_, run)| run.1.is_none()).take(PENDING_LISTED) {
-                text += &format!("    {}\n", manifest.run_label(row, seed));
-            }
-            if counts.pending > PENDING_LISTED {
-                text += &format!("    and {} more\n", counts.pending - PENDING_LISTED);
-            }
+    visit_all(&sweeps_in(folder)?, status_of)
+}
+
+fn status_of(folder: &Path) -> Result<(), Exit> {
+    let results = Results::open(folder)?;
+    let (manifest, counts) = (results.manifest(), results.counts());
+    let mut text =
+        format!("{}: {}\n{}", manifest.name, counts_text(counts), failures_text(&results));
+    if counts.pending > 0 {
+        text += &format!(
+            "  {} pending; sweep the config again to resume\n",
+            plural(counts.pending, "run")
+        );
+        let runs =
+            (0..manifest.rows.len()).flat_map(|row| results.runs(row).map(move |run| (row, run)));
+        for (row, (seed, _)) in runs.filter(|(_, run)| run.1.is_none()).take(PENDING_LISTED) {
+            text += &format!("    {}\n", manifest.run_label(row, seed));
         }
-        text.extend(cautions(&results)?.iter().map(|caution| format!("  {caution}\n")));
-        console::print(&text)?;
+        if counts.pending > PENDING_LISTED {
+            text += &format!("    and {} more\n", counts.pending - PENDING_LISTED);
+        }
     }
-    Ok(())
+    text.extend(cautions(&results)?.iter().map(|caution| format!("  {caution}\n")));
+    console::print(&text)
+}
+
+fn report_of(folder: &Path) -> Result<(), Exit> {
+    let results = Results::open(folder)?;
+    let cautions = cautions(&results)?;
+    let warnings: String = cautions.iter().map(|caution| format!("  {caution}\n")).collect();
+    let report = Report::new(&results).with_cautions(cautions);
+    let page = report.write(folder).map_err(Exit::failed)?;
+    let (name, counts) = (&results.manifest().name, counts_text(results.counts()));
+    console::print(&format!(
+        "{name}: {counts}\n{}{warnings}  report: {}\n\n",
+        report.text(),
+        page.display()
+    ))
 }
 
 pub fn report(folder: &Path) -> Result<(), Exit> {
-    for own in sweeps_in(folder)? {
-        let results = Results::open(&own)?;
-        let cautions = cautions(&results)?;
-        let warnings: String = cautions.iter().map(|caution| format!("  {caution}\n")).collect();
-        let report = Report::new(&results).with_cautions(cautions);
-        let page = report.write(&own).map_err(Exit::failed)?;
-        let (name, counts) = (&results.manifest().name, counts_text(results.counts()));
-        console::print(&format!(
-            "{name}: {counts}\n{}{warnings}  report: {}\n\n",
-            report.text(),
-            page.display()
-        ))?;
-    }
+    let reported = visit_all(&sweeps_in(folder)?, report_of);
     // A folder that was copied elsewhere must not leave an index among its new neighbours.
     let parent = folder.join("..");
     if !Store::exists(folder) {
@@ -57,7 +60,13 @@ pub fn report(folder: &Path) -> Result<(), Exit> {
     } else if parent.join("index.html").exists() {
         write_index(&parent).map_err(Exit::failed)?;
     }
-    Ok(())
+    reported
+}
+
+/// Goes on past a sweep that cannot be read, and gives all the errors at the end.
+fn visit_all(sweeps: &[PathBuf], visit: fn(&Path) -> Result<(), Exit>) -> Result<(), Exit> {
+    let errors = sweeps.iter().filter_map(|folder| visit(folder).err());
+    errors.reduce(|all, next| all.and(&format!("\n{}", next.message))).map_or(Ok(()), Err)
 }
 
 /// `folder` if it holds a sweep, or else those in it that do.

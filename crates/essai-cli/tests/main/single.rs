@@ -58,7 +58,9 @@ fn out_saves_everything_and_replaces_another_run_only_when_told() {
     assert!(!lab.path("o/cells.csv").exists());
 
     lab.write("p/cells.csv", "1");
-    lab.exits(2, "probe one --mode rich --out p").says(&["cells.csv", "score"]);
+    let ended = lab.exits(2, "probe one --mode rich --out p").says(&["cells.csv", "score"]);
+    let kept = lab.path(ended.stderr.split_once("kept in ").unwrap().1.trim());
+    assert!(["agent.bin", "cells.csv", "report.html"].iter().all(|it| kept.join(it).exists()));
     lab.exits(2, "probe p/cells.csv --mode rich --out p --overwrite").says(&["is an input"]);
     assert_eq!(lab.read("p/cells.csv"), "1");
     lab.ok("sweep a.toml");
