@@ -28,7 +28,7 @@ pub(crate) struct Summary<'a> {
     pub headlines: Vec<Metric>,
     /// The case, if there are cases, then each axis.
     pub factors: Vec<Factor>,
-    /// The metric that chose `best`.
+    /// The metric that chooses `best`.
     pub best_by: Option<Metric>,
     pub best: BTreeSet<usize>,
     /// For each published table, its figures by row.
@@ -152,11 +152,16 @@ impl<'a> Summary<'a> {
         metrics
     }
 
-    /// How the best settings were chosen, if any were.
+    /// How the best settings were chosen, or why none could be.
     pub fn best_rule(&self) -> Option<String> {
-        let metric = self.best_by.as_ref().filter(|_| !self.best.is_empty())?;
+        let metric = self.best_by.as_ref().filter(|_| self.rows().len() > 1)?;
+        if self.best.is_empty() {
+            let why = format!("none, as {} saw test data", metric.name);
+            return self.is_leaky(metric).then_some(why);
+        }
         let end = if metric.better == Some(Better::Lower) { "lowest" } else { "highest" };
-        let per = match self.manifest.report.best_per.join(" and ") {
+        let keys: Vec<&str> = self.best_per().into_iter().map(|it| self.factor_name(it)).collect();
+        let per = match keys.join(" and ") {
             keys if keys.is_empty() => keys,
             keys => format!(" for each {keys}"),
         };
@@ -191,12 +196,25 @@ impl<'a> Summary<'a> {
         };
         let mut metric = self.metric(report.best_by.as_deref().or_else(own)?);
         metric.better = Some(report.better.or(metric.better)?);
-        let is_leaky = self.results.finished().any(|(_, run)| run.leaky.contains(&metric.name));
-        (!is_leaky).then_some(metric)
+        Some(metric)
+    }
+
+    fn is_leaky(&self, metric: &Metric) -> bool {
+        self.results.finished().any(|(_, run)| run.leaky.contains(&metric.name))
+    }
+
+    /// The factors for each level of which a best is chosen, without those that do not vary.
+    fn best_per(&self) -> Vec<Factor> {
+        let factor = |key: &String| self.manifest.parameter(key).map_or(Factor::Case, Factor::Key);
+        let varies = |factor: &Factor| match *factor {
+            Factor::Case => self.manifest.cases.len() > 1,
+            Factor::Key(at) => self.manifest.parameters[at].values.len() > 1,
+        };
+        self.manifest.report.best_per.iter().map(factor).filter(varies).collect()
     }
 
     fn choose_best(&self) -> BTreeSet<usize> {
-        let Some(metric) = self.best_by.as_ref().filter(|_| self.rows().len() > 1) else {
+        let Some(metric) = self.best_by.as_ref().filter(|it| !self.is_leaky(it)) else {
             return BTreeSet::new();
         };
         let sign = if metric.better == Some(Better::Lower) { 1.0 } else { -1.0 };
@@ -205,10 +223,14 @@ impl<'a> Summary<'a> {
             let whole = estimate.count == self.manifest.seeds.len() && !estimate.mean.is_nan();
             whole.then_some((sign * estimate.mean, row))
         };
-        let factor = |key: &String| self.manifest.parameter(key).map_or(Factor::Case, Factor::Key);
-        let per: Vec<Factor> = self.manifest.report.best_per.iter().map(factor).collect();
         let winner =
             |rows: Vec<usize>| rows.into_iter().filter_map(loss).min_by(|a, b| a.0.total_cmp(&b.0));
-        self.group(self.rows(), &per).into_iter().filter_map(winner).map(|(_, row)| row).collect()
+        let contests = self.group(self.rows(), &self.best_per());
+        contests
+            .into_iter()
+            .filter(|rows| rows.len() > 1)
+            .filter_map(winner)
+            .map(|(_, row)| row)
+            .collect()
     }
 }

@@ -67,10 +67,12 @@ impl Plan {
             format!("{}={}", given.key, value_text(shown))
         });
         planner.manifest.overrides = overrides.collect();
-        if !swaps_input(config) {
-            let published = config.published.iter().map(|each| each.place(&planner.manifest));
-            planner.manifest.published = published.collect::<Result<_, _>>()?;
-        }
+        let rows = planner.manifest.rows.iter().enumerate();
+        let quotable = rows.filter(|(_, row)| !swaps_input(config, row.case)).map(|(at, _)| at);
+        let quotable: Vec<usize> = quotable.collect();
+        let published =
+            config.published.iter().map(|each| each.place(&planner.manifest, &quotable));
+        planner.manifest.published = published.collect::<Result<_, _>>()?;
         planner.manifest.config.clone_from(&config.document.text);
         planner.manifest.description.clone_from(&config.description);
         planner.manifest.notes.clone_from(&config.notes);
@@ -93,11 +95,19 @@ fn points(config: &Config) -> Result<usize, Error> {
     Ok(points as usize)
 }
 
-/// Whether the command line replaces the config's own input, which published figures are about.
-fn swaps_input(config: &Config) -> bool {
-    let is_input = |given: &&Given| config.kind.input().is_some_and(|key| key.name == given.key);
-    let own = config.params.iter().find(is_input);
-    own.zip(config.overrides.iter().find(is_input)).is_some_and(|(own, new)| own.value != new.value)
+/// Whether the command line replaces a case's own input, which published figures are about.
+fn swaps_input(config: &Config, case: Option<usize>) -> bool {
+    let Some(key) = config.kind.input() else { return false };
+    let is_input = |given: &&Given| given.key == key.name;
+    let Some(new) = config.overrides.iter().find(is_input) else { return false };
+    if let Some(axis) = config.collapsed.iter().find(|axis| axis[0].key == key.name) {
+        return axis.iter().all(|own| own.value != new.value);
+    }
+    let of_case = case.into_iter().flat_map(|case| &config.cases[case].given);
+    match config.params.iter().chain(of_case).rfind(is_input) {
+        Some(own) => own.value != new.value,
+        None => config.kind.required_input().is_none() && key.default != new.value,
+    }
 }
 
 fn real_folder(folder: &Path) -> PathBuf {

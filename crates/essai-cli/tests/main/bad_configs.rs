@@ -26,6 +26,10 @@ fn each_fault_is_shown_with_its_line_and_cause_before_any_run() {
         ("fixed = { a = 'b' }".into(), 4, "has a `a` that must be a number"),
         ("seeds = 3".into(), 4, "belongs at the top"),
         ("size = ".into(), 4, "not valid TOML"),
+        ("mode = flaky".into(), 4, "put it in quotes"),
+        ("text = independent".into(), 4, "put it in quotes"),
+        (r#"text = "C:\Users""#.into(), 4, "single quotes"),
+        (r#"text = "logs\a""#.into(), 4, "single quotes"),
         ("size = 1\nsize = 2".into(), 5, "duplicate key"),
         ("[gird]".into(), 4, "did you mean `grid`?"),
         ("[grid]\nsize = []".into(), 5, "is empty"),
@@ -86,6 +90,8 @@ fn faults_at_the_top_are_explained() {
         lab.write("a.toml", config);
         lab.exits(2, "sweep a.toml").says(&["a.toml", cause]);
     }
+    std::fs::write(lab.path("a.toml"), b"kind = 'probe'\n# caf\xe9").unwrap();
+    lab.exits(2, "sweep a.toml").says(&["a.toml:2: not UTF-8"]);
 }
 
 #[test]
@@ -97,6 +103,7 @@ fn faults_on_the_command_line_are_explained() {
         ("sweep missing.toml", "missing.toml"),
         ("sweep a.toml --set sise=3", "--set sise=3: unknown key `sise`; did you mean `size`?"),
         ("sweep a.toml --set size=big", "--set size=big: `size` must be a whole number"),
+        ("sweep a.toml --set seed=3", "seeds=[3]"),
         ("sweep a.toml --set size", "KEY=VALUE"),
         ("sweep a.toml --threads 0", "--threads"),
         ("sweep a.toml --out a.toml", "a.toml"),

@@ -69,6 +69,8 @@ enum Mode {
     Stall,
     /// returns a short result when cancelled
     Polite,
+    Leaky,
+    Baseline,
     Parallel,
     Rich,
 }
@@ -136,6 +138,7 @@ impl Experiment for Probe {
         vec![
             Metric::higher("score", "The data times the size").headline().picks_best(),
             Metric::higher("test_share", "A share").headline().percent().test(),
+            Metric::higher("baseline", "A lower share").headline().percent(),
             Metric::new("noise", "A random number"),
         ]
     }
@@ -178,6 +181,8 @@ impl Experiment for Probe {
             Mode::Panic => panic!("out of cheese"),
             Mode::Stall => wait_while(&|| Path::new("hold").exists()),
             Mode::Polite => wait_while(&|| !run.is_cancelled()),
+            Mode::Leaky => _ = outcome.saw_test_data("score"),
+            Mode::Baseline => _ = outcome.metric("baseline", 0.6 / f64::from(self.size + 1)),
             Mode::Parallel => self.work_in_parallel(inputs, &mut outcome)?,
             Mode::Rich => self.add_everything(noise, &mut outcome),
             _ => {}

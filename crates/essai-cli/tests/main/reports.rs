@@ -112,3 +112,69 @@ fn report_rebuilds_the_same_files_from_the_store_alone() {
     assert!(names.each_ref().map(|name| lab.read(name)) == before);
     assert_eq!(lab.started().len(), 4);
 }
+
+#[test]
+fn published_figures_never_stand_beside_an_input_that_set_swapped_in() {
+    let figures = "[[published]]\nsource = 's'\nmetric = 'score'\nrows = [{ value = 777 }]";
+    let cases = "[[case]]\nname = 'x'\ndata = 'one'\n[[case]]\nname = 'y'\ndata = 'b'";
+    for own in [cases, "[grid]\ndata = ['one', 'b']"] {
+        let lab = Lab::with_config(&format!("{own}\n{figures}"));
+        lab.write("b", "2");
+        lab.write("c", "3");
+        let shown = |set| lab.ok(&format!("sweep a.toml{set}")).stdout.matches("777").count();
+        assert_eq!(["", " --set data=b", " --set data=c"].map(shown), [2, 1, 0], "{own}");
+    }
+}
+
+#[test]
+fn settings_compete_only_on_the_same_input_unless_the_config_says_otherwise() {
+    for (rest, best) in [
+        ("size = [1, 2]", ".x.x"),
+        ("size = [1, 2]\n[report]\nlog_x = false", ".x.x"),
+        ("size = [1, 2]\n[report]\nbest_per = []", "...x"),
+        ("", ".."),
+    ] {
+        let lab = Lab::with_config(&format!("[grid]\ndata = ['one', 'b']\n{rest}"));
+        lab.write("b", "5");
+        lab.ok("sweep a.toml");
+        let marks = lab.column("results/a/summary.csv", "best").concat();
+        assert_eq!(marks.replace("true", "x").replace("false", "."), best);
+        assert!(!lab.ok("sweep a.toml --set data=b").stdout.contains("for each"));
+    }
+}
+
+#[test]
+fn a_metric_that_saw_test_data_picks_no_best_and_the_report_says_why() {
+    let lab = Lab::with_config("[params]\ndata = 'one'\nmode = 'leaky'\n[grid]\nsize = [1, 2]");
+    let why = "none, as score saw test data";
+    lab.ok("sweep a.toml").says(&[why]);
+    assert!(lab.read("results/a/report.html").contains(why));
+    assert_eq!(lab.column("results/a/summary.csv", "best"), ["false"; 2]);
+}
+
+#[test]
+fn a_damaged_sweep_does_not_hide_the_others() {
+    let lab = Lab::with_config("[params]\ndata = 'one'");
+    lab.config("b.toml", "[params]\ndata = 'one'");
+    lab.ok("sweep a.toml b.toml");
+    for name in ["a/store/latest", "b/runs.csv", "index.html"] {
+        std::fs::remove_file(lab.path("results").join(name)).unwrap();
+    }
+    for command in ["status results", "report results"] {
+        lab.exits(2, command).says(&["latest", "b: 1 run"]);
+    }
+    assert!(lab.path("results/b/runs.csv").exists() && lab.path("results/index.html").exists());
+}
+
+#[test]
+fn a_baseline_is_plotted_on_the_same_scale() {
+    let lab = Lab::with_config("[params]\ndata = 'one'\nmode = 'baseline'\n[grid]\nsize = [0, 9]");
+    lab.ok("sweep a.toml");
+    let page = lab.read("results/a/report.html");
+    let ticks = |metric: &str| -> Vec<&str> {
+        let chart = page.split_once(&format!("{metric} against size")).unwrap().1;
+        chart.split_once("</svg>").unwrap().0.lines().filter(|line| line.ends_with('%')).collect()
+    };
+    assert!(ticks("baseline").contains(&"100%"));
+    assert_eq!(ticks("baseline"), ticks("test share"));
+}

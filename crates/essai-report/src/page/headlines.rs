@@ -30,9 +30,9 @@ pub(super) fn section(summary: &Summary) -> Markup {
         lines.len() > 1 && summary.manifest.parameters[layout.x].values.len() <= MAX_COLUMNS;
     html! {
         @if layout.charts.len() == 1 {
-            div.large { (panels(&metrics.iter().flat_map(|metric| layout.draw(metric)).collect::<Vec<_>>())) }
+            div.large { (panels(&metrics.iter().flat_map(|metric| layout.draw(metric, metrics)).collect::<Vec<_>>())) }
         } @else {
-            @for metric in metrics { (heading(metric)) (folded(&layout.draw(metric), MAX_CHARTS)) }
+            @for metric in metrics { (heading(metric)) (folded(&layout.draw(metric, metrics), MAX_CHARTS)) }
         }
         @if summary.manifest.seeds.len() > 1 { p.small { "Means over seeds, with 95% bands." } }
         (left_out(lines.len(), layout.all_lines, "lines"))
@@ -171,10 +171,11 @@ impl<'a> Layout<'a> {
         Some(Self { summary, x, outer, inner, charts, all_lines })
     }
 
-    fn draw(&self, metric: &Metric) -> Vec<Markup> {
+    /// The panels of `metric`, which is one of `metrics`.
+    fn draw(&self, metric: &Metric, metrics: &[Metric]) -> Vec<Markup> {
         let manifest = self.summary.manifest;
-        let charts: Vec<Chart> =
-            self.charts.iter().map(|facet| self.chart(facet, metric)).collect();
+        let charts_of = |metric| self.charts.iter().map(move |facet| self.chart(facet, metric));
+        let charts: Vec<Chart> = charts_of(metric).collect();
         let curves = || charts.iter().flat_map(|chart| &chart.curves).map(|curve| &curve.series);
         let spans = |values: &mut dyn Iterator<Item = f64>, ratio: f64| {
             extent(values).is_some_and(|(low, high)| low > 0.0 && high >= ratio * low)
@@ -195,6 +196,11 @@ impl<'a> Layout<'a> {
         let Some(frame) = Frame::around(&labels, &charts.iter().collect::<Vec<_>>()) else {
             return vec![];
         };
+        // Percentages stand on one scale where that is legible, so that a baseline looks lower.
+        let alike = metrics.iter().filter(|other| metric.percent && other.percent);
+        let alike: Vec<Chart> = alike.flat_map(charts_of).collect();
+        let shared = Frame::around(&labels, &alike.iter().collect::<Vec<_>>());
+        let frame = shared.filter(|shared| shared.suits(&frame)).unwrap_or(frame);
         let draw = |(facet, chart): (&Facet, &Chart)| match charts.len() {
             1 => titled(metric, &frame.draw(chart)),
             _ => panel(&self.summary.describe(facet.lines[0][0], &self.outer), &frame.draw(chart)),

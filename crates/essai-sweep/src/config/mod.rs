@@ -55,6 +55,8 @@ pub struct Config {
     /// The values of each axis; none is empty.
     pub(crate) grid: Vec<Vec<Given>>,
     pub(crate) overrides: Vec<Given>,
+    /// The axes that the overrides took out of the grid.
+    pub(crate) collapsed: Vec<Vec<Given>>,
     pub(crate) report: ReportOptions,
     pub(crate) published: Vec<Reference>,
 }
@@ -101,7 +103,13 @@ impl Config {
         if fs::metadata(path).map_err(Error::io(path))?.len() > MAX_BYTES {
             return Err(Error::Usage(format!("{}: too large for a config", path.display())));
         }
-        Self::parse(path, fs::read_to_string(path).map_err(Error::io(path))?, registry)
+        let text =
+            String::from_utf8(fs::read(path).map_err(Error::io(path))?).map_err(|error| {
+                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+                let line = valid.split(|&byte| byte == b'\n').count();
+                Error::Usage(format!("{}:{line}: not UTF-8 text; save it as UTF-8", path.display()))
+            })?;
+        Self::parse(path, text, registry)
     }
 
     /// Reads `text` as if it were the config at `path`.
@@ -113,7 +121,7 @@ impl Config {
         let document = Arc::new(Document { path: path.to_owned(), text });
         let root = DeTable::parse(&document.text).map_err(|error| {
             let origin = Origin::Config(Arc::clone(&document), error.span().unwrap_or(0..0));
-            origin.error(format!("not valid TOML: {}", error.message()))
+            origin.error(format!("not valid TOML: {}", syntax_fault(error.message())))
         })?;
         let top = Table::new(&document, root.get_ref(), 0..0);
 
@@ -151,17 +159,14 @@ impl Config {
             description: top.optional("description", &Type::Text)?.unwrap_or_default(),
             notes: top.optional("notes", &Type::Text)?.unwrap_or_default(),
             save: top.optional("save", &Type::Bool)?.unwrap_or(true),
-            report: top
-                .get("report")
-                .map(|node| report::read(&node, kind))
-                .transpose()?
-                .unwrap_or_default(),
+            report: report::read(top.get("report"), kind)?,
             published: published.collect::<Result<_, _>>()?,
             seeds,
             params,
             cases,
             grid,
             overrides: Vec::new(),
+            collapsed: Vec::new(),
             kind: kind.clone(),
             document: Arc::clone(&document),
         })
@@ -182,13 +187,28 @@ impl Config {
     pub fn set(&mut self, flag: &Flag) -> Result<(), Error> {
         if flag.key_name() == "seeds" {
             self.seeds = seeds(&seeds_type().parse(&flag.text), &flag.origin())?;
+        } else if flag.key_name() == "seed" {
+            let seed = flag.text.trim();
+            return Err(flag.origin().error(format!("for one seed, write --set 'seeds=[{seed}]'")));
         } else {
             let given = Given::from_flag(&self.kind, flag)?;
-            self.grid.retain(|axis| axis[0].key != given.key);
+            self.collapsed.extend(self.grid.extract_if(.., |axis| axis[0].key == given.key));
             self.overrides.retain(|other| other.key != given.key);
             self.overrides.push(given);
         }
         Ok(())
+    }
+}
+
+/// The parser's message, with advice where it guesses wrongly at what was meant.
+fn syntax_fault(message: &str) -> String {
+    let says = |starts: &[&str]| starts.iter().any(|start| message.starts_with(start));
+    if says(&["invalid boolean", "invalid float"]) {
+        format!("{message}; if it is text, put it in quotes")
+    } else if says(&["too few unicode", "missing escaped value"]) {
+        format!("{message}; a path with \\ needs single quotes")
+    } else {
+        message.to_owned()
     }
 }
 

@@ -79,11 +79,11 @@ impl Reference {
         Ok(Self { source: table.require("source")?.text()?, metric: metric.name, figures })
     }
 
-    /// Pairs the figures with the rows of a sweep.
-    pub(crate) fn place(&self, manifest: &Manifest) -> Result<Published, Error> {
+    /// Pairs the figures with those `rows` of a sweep that they are for.
+    pub(crate) fn place(&self, manifest: &Manifest, rows: &[usize]) -> Result<Published, Error> {
         let mut placed: Vec<Option<f64>> = vec![None; manifest.rows.len()];
         for quoted in &self.figures {
-            for row in (0..placed.len()).filter(|&row| quoted.is_for(manifest, row)) {
+            for row in rows.iter().copied().filter(|&row| quoted.is_for(manifest, row)) {
                 if placed[row].replace(quoted.figure).is_some() {
                     let label = manifest.label(row);
                     return Err(quoted.origin.error(format!("a second figure for {label}")));

@@ -4,7 +4,12 @@ use super::node::Node;
 use crate::coerce::find_key;
 use crate::{Error, Kind, ReportOptions, Type};
 
-pub(super) fn read(node: &Node, kind: &Kind) -> Result<ReportOptions, Error> {
+pub(super) fn read(node: Option<Node>, kind: &Kind) -> Result<ReportOptions, Error> {
+    // Scores on different inputs do not compete: the easiest input would always win.
+    let per_input = kind.input().into_iter().map(|key| key.name.clone()).collect();
+    let Some(node) = node else {
+        return Ok(ReportOptions { best_per: per_input, ..ReportOptions::default() });
+    };
     let table = node.table()?;
     table.allow_only(&["metrics", "x", "log_x", "best_by", "better", "best_per"])?;
     let listed = |name| table.get(name).map(|node| node.one_or_many()).unwrap_or_default();
@@ -35,6 +40,9 @@ pub(super) fn read(node: &Node, kind: &Kind) -> Result<ReportOptions, Error> {
         log_x: table.optional("log_x", &Type::Bool)?,
         best_by: table.get("best_by").map(best_by).transpose()?,
         better,
-        best_per: listed("best_per").iter().map(key).collect::<Result<_, _>>()?,
+        best_per: match table.get("best_per") {
+            Some(_) => listed("best_per").iter().map(key).collect::<Result<_, _>>()?,
+            None => per_input,
+        },
     })
 }
