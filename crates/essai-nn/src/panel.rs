@@ -34,6 +34,17 @@ pub(crate) struct Panel<'a, T> {
     pub b_first: usize,
 }
 
+/// A tile keeps its sums in registers. AVX-512 and NEON have 32 of them, older x86 only 16.
+pub(crate) const fn has_32_registers<S: Simd, T: Real>() -> bool {
+    size_of::<Vector<S, T>>() == 64 || cfg!(target_arch = "aarch64")
+}
+
+/// Runs `kernel` as a function of its own, which gives it all the registers.
+#[inline(never)]
+pub(crate) fn apart<S: Simd>(simd: S, kernel: impl FnOnce()) {
+    simd.vectorize(kernel);
+}
+
 impl<T: Real> Panel<'_, T> {
     /// Fills `vectors` vectors of every row from `column` on, and moves `column` past them.
     #[inline(always)]
@@ -42,8 +53,7 @@ impl<T: Real> Panel<'_, T> {
         simd: S,
         mut vectors: usize,
     ) {
-        // A tile keeps its sums in registers. AVX-512 and NEON have 32 of them, older x86 only 16.
-        let roomy = const { size_of::<Vector<S, T>>() == 64 || cfg!(target_arch = "aarch64") };
+        let roomy = has_32_registers::<S, T>();
         let widest = if roomy { 4 } else { 3 };
         while vectors > 0 {
             let width = if vectors == widest + 1 { widest - 1 } else { vectors.min(widest) };
@@ -60,13 +70,13 @@ impl<T: Real> Panel<'_, T> {
         }
     }
 
-    // A function of its own for each tile shape gives each all the registers.
-    #[inline(never)]
+    #[inline(always)]
     fn fill<S: Simd, const ROWS: usize, const WIDTH: usize, const TRANSPOSED: bool>(
         &mut self,
         simd: S,
     ) {
-        simd.vectorize(
+        apart(
+            simd,
             #[inline(always)]
             || {
                 let row = self.tiles::<S, ROWS, WIDTH, TRANSPOSED>(simd, 0);
@@ -85,16 +95,10 @@ impl<T: Real> Panel<'_, T> {
         simd: S,
         mut row: usize,
     ) -> usize {
-        let Self { out_stride, rows, column, onto, a, a_stride, a_first, b, b_first, .. } = *self;
+        let Self { rows, column, a, a_stride, a_first, b, b_first, .. } = *self;
         let lanes = lanes::<S, T>();
-        let mut start = [splat(simd, T::ZERO); WIDTH];
         while row + ROWS <= rows {
-            if let Onto::Row(bias) = onto {
-                for j in 0..WIDTH {
-                    start[j] = load(simd, &bias[column..][..WIDTH * lanes], j * lanes);
-                }
-            }
-            let mut sums = [start; ROWS];
+            let mut sums = [self.first_sums::<S, WIDTH>(simd); ROWS];
             // A small tile would wait on its own last sum, so its terms take turns among several.
             let extra = if TRANSPOSED { 0 } else { (8 / (ROWS * WIDTH)).clamp(1, 4) - 1 };
             let mut waiting = [[[splat(simd, T::ZERO); WIDTH]; ROWS]; 3];
@@ -131,35 +135,55 @@ impl<T: Real> Panel<'_, T> {
                     }
                 }
             }
-            let out = &mut self.out[row * out_stride..];
-            match onto {
-                Onto::Output => write::<S, T, ROWS, WIDTH>(out, out_stride, column, &sums, true),
-                _ => write::<S, T, ROWS, WIDTH>(out, out_stride, column, &sums, false),
-            }
+            self.write::<S, ROWS, WIDTH>(row, 0, &sums);
             row += ROWS;
         }
         row
     }
-}
 
-#[inline(always)]
-fn write<S: Simd, T: Real, const ROWS: usize, const WIDTH: usize>(
-    mut out: &mut [T],
-    stride: usize,
-    column: usize,
-    tile: &[[Vector<S, T>; WIDTH]; ROWS],
-    accumulate: bool,
-) {
-    for sums in tile {
-        let row;
-        (row, out) = out.split_at_mut(stride);
-        let row = &mut row[column..][..WIDTH * lanes::<S, T>()];
-        for (j, &sum) in sums.iter().enumerate() {
-            if accumulate {
-                add::<S, T>(row, j * lanes::<S, T>(), sum);
-            } else {
-                store::<S, T>(row, j * lanes::<S, T>(), sum);
+    /// What the sums of a row start from: the bias, or zero.
+    #[inline(always)]
+    pub(crate) fn first_sums<S: Simd, const WIDTH: usize>(&self, simd: S) -> [Vector<S, T>; WIDTH] {
+        let mut sums = [splat(simd, T::ZERO); WIDTH];
+        if let Onto::Row(bias) = self.onto {
+            let bias = &bias[self.column..][..WIDTH * lanes::<S, T>()];
+            for (j, sum) in sums.iter_mut().enumerate() {
+                *sum = load(simd, bias, j * lanes::<S, T>());
             }
+        }
+        sums
+    }
+
+    /// Puts a tile that begins at row `top` in the output, but for its first `skip` rows.
+    #[inline(always)]
+    pub(crate) fn write<S: Simd, const ROWS: usize, const WIDTH: usize>(
+        &mut self,
+        top: usize,
+        skip: usize,
+        tile: &[[Vector<S, T>; WIDTH]; ROWS],
+    ) {
+        let (stride, column, lanes) = (self.out_stride, self.column, lanes::<S, T>());
+        let mut rest = &mut self.out[top * stride..];
+        let mut each_row = {
+            #[inline(always)]
+            |accumulate: bool| {
+                for (i, sums) in tile.iter().enumerate() {
+                    let row;
+                    (row, rest) = std::mem::take(&mut rest).split_at_mut(stride);
+                    let row = &mut row[column..][..WIDTH * lanes];
+                    for (j, &sum) in sums.iter().enumerate() {
+                        match (i < skip, accumulate) {
+                            (true, _) => {}
+                            (false, true) => add::<S, T>(row, j * lanes, sum),
+                            (false, false) => store::<S, T>(row, j * lanes, sum),
+                        }
+                    }
+                }
+            }
+        };
+        match self.onto {
+            Onto::Output => each_row(true),
+            Onto::Zero | Onto::Row(_) => each_row(false),
         }
     }
 }

@@ -51,9 +51,10 @@ fn panels<S: Simd, T: Real, const TRANSPOSED: bool>(
             b: b.slice(first..b.rows.min(first + DEPTH)),
             b_first: 0,
         };
-        panel.fill_vectors::<S, TRANSPOSED>(simd, whole + usize::from(rest > 0 && !is_narrow));
         if is_narrow {
-            panel.finish::<S, TRANSPOSED>(simd, rest);
+            panel.fill_narrow::<S, TRANSPOSED>(simd, whole, rest);
+        } else {
+            panel.fill_vectors::<S, TRANSPOSED>(simd, whole + usize::from(rest > 0));
         }
         onto = Onto::Output;
     }
