@@ -152,13 +152,9 @@ impl<'a> Summary<'a> {
         metrics
     }
 
-    /// How the best settings were chosen, or why none could be.
+    /// How the best settings were chosen, if any were.
     pub fn best_rule(&self) -> Option<String> {
-        let metric = self.best_by.as_ref().filter(|_| self.rows().len() > 1)?;
-        if self.best.is_empty() {
-            let why = format!("none, as {} saw test data", metric.name);
-            return self.is_leaky(metric).then_some(why);
-        }
+        let metric = self.best_by.as_ref().filter(|_| !self.best.is_empty())?;
         let end = if metric.better == Some(Better::Lower) { "lowest" } else { "highest" };
         let keys: Vec<&str> = self.best_per().into_iter().map(|it| self.factor_name(it)).collect();
         let per = match keys.join(" and ") {
@@ -166,6 +162,13 @@ impl<'a> Summary<'a> {
             keys => format!(" for each {keys}"),
         };
         Some(format!("{end} {}{per}, among settings whose seeds all finished", metric.name))
+    }
+
+    /// Why no setting is best, if the metric that would choose one may not.
+    pub fn why_no_best(&self) -> Option<String> {
+        let metric =
+            self.best_by.as_ref().filter(|it| self.rows().len() > 1 && self.is_leaky(it))?;
+        Some(format!("No setting is chosen, as {} saw test data.", metric.name))
     }
 
     /// The reported names that `pattern` covers.

@@ -41,6 +41,7 @@ pub(crate) fn sweep(summary: &Summary) -> String {
         text += &format!("  and {} more in summary.csv\n", summary.rows().len() - rows.len());
     }
     text.extend(summary.best_rule().map(|rule| format!("  best: {rule}\n")));
+    text.extend(summary.why_no_best().map(|why| format!("  {why}\n")));
     text
 }
 

@@ -182,7 +182,7 @@ impl Experiment for Probe {
             Mode::Stall => wait_while(&|| Path::new("hold").exists()),
             Mode::Polite => wait_while(&|| !run.is_cancelled()),
             Mode::Leaky => _ = outcome.saw_test_data("score"),
-            Mode::Baseline => _ = outcome.metric("baseline", 0.6 / f64::from(self.size + 1)),
+            Mode::Baseline => _ = outcome.metric("baseline", 0.2 / f64::from(self.size + 1)),
             Mode::Parallel => self.work_in_parallel(inputs, &mut outcome)?,
             Mode::Rich => self.add_everything(noise, &mut outcome),
             _ => {}

@@ -146,7 +146,7 @@ fn settings_compete_only_on_the_same_input_unless_the_config_says_otherwise() {
 #[test]
 fn a_metric_that_saw_test_data_picks_no_best_and_the_report_says_why() {
     let lab = Lab::with_config("[params]\ndata = 'one'\nmode = 'leaky'\n[grid]\nsize = [1, 2]");
-    let why = "none, as score saw test data";
+    let why = "No setting is chosen, as score saw test data";
     lab.ok("sweep a.toml").says(&[why]);
     assert!(lab.read("results/a/report.html").contains(why));
     assert_eq!(lab.column("results/a/summary.csv", "best"), ["false"; 2]);

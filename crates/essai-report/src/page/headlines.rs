@@ -196,11 +196,15 @@ impl<'a> Layout<'a> {
         let Some(frame) = Frame::around(&labels, &charts.iter().collect::<Vec<_>>()) else {
             return vec![];
         };
-        // Percentages stand on one scale where that is legible, so that a baseline looks lower.
+        // Percentages share one scale, so that a baseline looks lower, unless it flattens them all.
         let alike = metrics.iter().filter(|other| metric.percent && other.percent);
-        let alike: Vec<Chart> = alike.flat_map(charts_of).collect();
-        let shared = Frame::around(&labels, &alike.iter().collect::<Vec<_>>());
-        let frame = shared.filter(|shared| shared.suits(&frame)).unwrap_or(frame);
+        let alike: Vec<Vec<Chart>> = alike.map(|other| charts_of(other).collect()).collect();
+        let around = |alike: &[Vec<Chart>]| {
+            Frame::around(&labels, &alike.iter().flatten().collect::<Vec<_>>())
+        };
+        let legible =
+            |shared: &Frame| alike.chunks(1).filter_map(around).any(|own| shared.suits(&own));
+        let frame = around(&alike).filter(legible).unwrap_or(frame);
         let draw = |(facet, chart): (&Facet, &Chart)| match charts.len() {
             1 => titled(metric, &frame.draw(chart)),
             _ => panel(&self.summary.describe(facet.lines[0][0], &self.outer), &frame.draw(chart)),

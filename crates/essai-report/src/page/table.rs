@@ -22,6 +22,7 @@ pub(super) fn section(summary: &Summary) -> Markup {
         p.small {
             @if summary.manifest.seeds.len() > 1 { "Means over seeds, ± half the 95% interval (Student's t). " }
             @if let Some(rule) = summary.best_rule() { "★ Best: " (rule) ". " }
+            @if let Some(why) = summary.why_no_best() { (why) " " }
             @if rows.len() < summary.rows().len() {
                 (rows.len()) " of " (summary.rows().len()) " settings are shown; summary.csv has them all."
             }
