@@ -1,9 +1,11 @@
 //! Checks raw trials as a whole, and gives them their final order and indices.
 
+use std::collections::HashSet;
+
 use super::columns::Columns;
 use super::labels::number;
 use super::read::{Raw, RawSubject, RawTrial};
-use super::{ReadOptions, Record, Subject, Trials, order};
+use super::{Pick, ReadOptions, Record, Subject, Trials, order};
 use crate::Error;
 
 const SUMMARIES: [&str; 5] = ["total", "grand total", "sum", "mean", "average"];
@@ -33,6 +35,9 @@ impl Raw {
         }
         self.check_strays()?;
         self.check_arms(options)?;
+        if options.stimulus == Pick::Auto && columns.stimulus.is_some() {
+            self.check_stimuli()?;
+        }
         if !options.keep_order {
             self.restore_order()?;
         }
@@ -115,6 +120,23 @@ impl Raw {
             }
         }
         Ok(())
+    }
+
+    /// A column of trial-unique pictures is no stimulus in our sense: nothing could be learnt.
+    fn check_stimuli(&self) -> Result<(), Error> {
+        let (mut valid, mut novel) = (0, 0);
+        for subject in &self.subjects {
+            let trials = subject.trials.iter().filter(|trial| trial.choice.is_some());
+            valid += trials.clone().count();
+            novel += trials.map(|trial| trial.record.stimulus).collect::<HashSet<_>>().len();
+        }
+        let cause = "was found by its name, but most trials have a new stimulus, and each would be \
+            learnt about separately; set it to `none`, or name the column to confirm";
+        if valid >= 20 && 2 * novel > valid {
+            Err(Error::setting("stimulus", cause))
+        } else {
+            Ok(())
+        }
     }
 
     fn check_arms(&mut self, options: &ReadOptions) -> Result<(), Error> {

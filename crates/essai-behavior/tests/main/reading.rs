@@ -157,6 +157,10 @@ fn bad_input_names_the_line_and_the_cause() {
     for (table, expected) in cases {
         assert!(refusal(table).contains(expected), "{}", refusal(table));
     }
+    let pictures: String = (0..30).map(|at| format!("A,{at}.png,{},1\n", at % 2)).collect();
+    assert!(
+        refusal(&format!("subject,stimulus,choice,reward\n{pictures}")).contains("a new stimulus")
+    );
     let times: String = (0..100).map(|time| format!("A,{time},1\n")).collect();
     assert!(
         refusal(&format!("subject,choice,reward\n{times}")).starts_with("line 66, column `choice`")
