@@ -1,9 +1,13 @@
 use essai_nn::{argmax, softmax};
+use essai_world::Unit;
 
 use crate::agent::Agent;
 use crate::error::Error;
 use crate::forest::{Branching, Forest};
 use crate::network::Network;
+
+/// A scaled value beyond this could overflow in the network.
+const LARGEST: f32 = 1e12;
 
 /// An agent at work, one action at a time: ask for the [`next_action`](Self::next_action), carry it
 /// out, and hand back what it read with [`observe`](Self::observe).
@@ -38,8 +42,8 @@ impl Episode<'_> {
         layer.nodes.first().map(|node| node.action as usize)
     }
 
-    /// Takes the result of the next action: its reading, unscaled and in the units of the training
-    /// world, or `&[]` after a turn. After an error the same action is still expected.
+    /// Takes the result of the next action: its reading, in the action's
+    /// [`unit`](essai_world::Action::unit), or `&[]` after a turn. After an error the same action is still expected.
     pub fn observe(&mut self, reading: &[f32]) -> Result<(), Error> {
         let index = self.next_action().ok_or(Error::BudgetSpent)?;
         let action = &self.network.repertoire().actions[index];
@@ -47,10 +51,23 @@ impl Episode<'_> {
             let (expected, found) = (action.width, reading.len());
             return Err(Error::ReadingWidth { action: action.name.clone(), expected, found });
         }
-        if let Some(at) = reading.iter().position(|x| !x.is_finite()) {
-            return Err(Error::ReadingNotFinite(at));
-        }
         let scaling = self.network.blueprint.scalings[index];
+        let is_usable = |x: f32| {
+            let in_range = action
+                .unit
+                .as_ref()
+                .is_none_or(|unit| (unit.range[0]..=unit.range[1]).contains(&x));
+            in_range && scaling.of(x).abs() <= LARGEST
+        };
+        if let Some(at) = reading.iter().position(|&x| !is_usable(x)) {
+            let expected = match &action.unit {
+                Some(Unit { meaning, range: [low, high] }) => {
+                    format!("{meaning}, from {low} to {high}")
+                }
+                None => "a finite number on the scale that it was trained on".into(),
+            };
+            return Err(Error::ReadingValue { at, value: reading[at], expected });
+        }
         self.forest.sense(self.network, |_, mut out| scaling.apply(reading, out.row_mut(0)));
         self.decide();
         Ok(())

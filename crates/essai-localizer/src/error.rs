@@ -53,6 +53,6 @@ pub enum Error {
     BudgetSpent,
     #[error("action {action} reads {expected} values, but got {found}")]
     ReadingWidth { action: String, expected: usize, found: usize },
-    #[error("value {0} of the reading is not a finite number")]
-    ReadingNotFinite(usize),
+    #[error("value {at} of the reading is {value:e}, but the agent expects {expected}")]
+    ReadingValue { at: usize, value: f32, expected: String },
 }

@@ -92,6 +92,10 @@ fn a_saved_agent_steps_as_it_was_scored() {
         let bytes = trained.to_bytes().unwrap();
         assert_eq!(bytes, fit(world, split, &settings).unwrap().agent.to_bytes().unwrap());
         let (agent, poses) = (Agent::from_bytes(&bytes).unwrap(), &split.test[..200]);
+        let mut episode = agent.episode();
+        let width = agent.repertoire().actions[episode.next_action().unwrap()].width;
+        // Metres, or colours up to 255, are not what it was trained on.
+        assert_eq!(episode.observe(&vec![2.5; width]).is_err(), width > 0);
         let scored = trained.evaluate(world, poses).unwrap();
         for ((&pose, sequence), &guess) in poses.iter().zip(scored.sequences()).zip(&scored.guesses)
         {
@@ -115,7 +119,9 @@ fn bad_readings_files_and_worlds_are_errors() {
     let agent = Agent::from_bytes(bytes).unwrap();
     let mut episode = agent.episode();
     assert!(matches!(episode.observe(&[]), Err(Error::ReadingWidth { expected: 2, .. })));
-    assert!(matches!(episode.observe(&[0.0, f32::NAN]), Err(Error::ReadingNotFinite(1))));
+    for bad in [f32::NAN, f32::MAX] {
+        assert!(matches!(episode.observe(&[0.0, bad]), Err(Error::ReadingValue { at: 1, .. })));
+    }
     for reading in [&[0.5, 0.0][..], &[], &[0.0, 0.5]] {
         episode.observe(reading).unwrap();
     }

@@ -16,7 +16,7 @@ pub enum LogError {
     Field { line: usize, expected: &'static str, found: String },
     #[error("line {line}: the FLASER record has more fields than its count of ranges allows")]
     Surplus { line: usize },
-    #[error("the log has no FLASER or ROBOTLASER1 record")]
+    #[error("not a CARMEN laser log: no line is a FLASER or ROBOTLASER1 record")]
     NoScan,
     #[error("line {line}: a scan needs at least {needed} beams, and this one has {found}")]
     FewBeams { line: usize, found: usize, needed: usize },

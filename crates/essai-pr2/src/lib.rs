@@ -24,4 +24,4 @@ mod sectors;
 pub use carmen::{CarmenLog, Scan, is_carmen};
 pub use error::LogError;
 pub use essai_world;
-pub use sectors::sector_dataset;
+pub use sectors::{START_SECTOR, sector_dataset, sectors};

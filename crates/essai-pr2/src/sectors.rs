@@ -9,7 +9,8 @@ use crate::outline::{Fan, Outline};
 const CELLS: usize = 4;
 const BINS: usize = 40;
 const SECTORS: usize = 8;
-const START_SECTOR: u32 = 3;
+/// Where the gaze starts: just right of straight ahead.
+pub const START_SECTOR: u32 = 3;
 /// In metres; anything further, or no return, reads as this.
 const REACH: f64 = 10.0;
 const FOLDS: u64 = 4;
@@ -64,10 +65,7 @@ pub fn sector_dataset(
         if (0..2).any(|end| (span[end] - first[end]).abs() > ANGLE_TOLERANCE) {
             return Err(LogError::Angles { line: scan.line });
         }
-        let beams = scan.ranges.len();
-        let from_right =
-            |i| scan.distance(if scan.angle_increment < 0.0 { beams - 1 - i } else { i });
-        values.extend(bins(beams, from_right));
+        values.extend(sectors(&scan).into_iter().flatten());
         positions.push([scan.pose[0], scan.pose[1]]);
         if copies > 0 {
             let outline = Outline::new(&scan, BINS * RAYS_PER_BIN);
@@ -84,10 +82,21 @@ pub fn sector_dataset(
 
     let path: Vec<_> = positions.iter().copied().step_by(copies + 1).collect();
     let folds = folds(&path, copies as u32)?;
-    let repertoire = Repertoire::turning(Action::reading("laser", 'I', BINS / SECTORS));
+    let laser = Action::reading("laser", 'I', BINS / SECTORS);
+    let repertoire =
+        Repertoire::turning(laser.in_shares("the mean of min(range, 10 m) / 10 m in each bin"));
     let readings = [values, vec![], vec![]].map(Readings::Reals).to_vec();
     let world = World::new(repertoire, CELLS * CELLS, spots(&path, &positions), readings)?;
     Ok(Dataset { world, folds, wide: Vec::new() })
+}
+
+/// What the agent reads of a scan in each sector, from right to left. Its gaze starts on
+/// [`START_SECTOR`], and a left turn adds 1, modulo 8.
+pub fn sectors(scan: &Scan) -> [[f32; BINS / SECTORS]; SECTORS] {
+    let beams = scan.ranges.len();
+    let from_right = |i| scan.distance(if scan.angle_increment < 0.0 { beams - 1 - i } else { i });
+    let bins = bins(beams, from_right);
+    std::array::from_fn(|sector| bins.as_chunks().0[sector])
 }
 
 /// The angles of the rightmost and leftmost beams.

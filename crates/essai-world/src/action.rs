@@ -13,17 +13,35 @@ pub struct Action {
     pub turn: i32,
     /// What it adds to an episode's cost.
     pub cost: f64,
+    /// What its values mean, if the world says.
+    #[serde(default)]
+    pub unit: Option<Unit>,
+}
+
+/// The meaning and range of a reading's values. A deployed agent refuses any outside the range, which
+/// catches a reading in other units.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unit {
+    /// For people.
+    pub meaning: String,
+    /// The least and greatest value.
+    pub range: [f32; 2],
 }
 
 impl Action {
     /// Reads `width` values, at cost 1.
     pub fn reading(name: &str, symbol: char, width: usize) -> Self {
-        Self { name: name.to_owned(), symbol, width, turn: 0, cost: 1.0 }
+        Self { name: name.to_owned(), symbol, width, turn: 0, cost: 1.0, unit: None }
     }
 
     /// Turns `turn` headings to the left and reads nothing, at cost 1.
     pub fn turning(name: &str, symbol: char, turn: i32) -> Self {
-        Self { name: name.to_owned(), symbol, width: 0, turn, cost: 1.0 }
+        Self { name: name.to_owned(), symbol, width: 0, turn, cost: 1.0, unit: None }
+    }
+
+    /// Says that its values run from 0 to 1, and what they mean.
+    pub fn in_shares(self, meaning: &str) -> Self {
+        Self { unit: Some(Unit { meaning: meaning.to_owned(), range: [0.0, 1.0] }), ..self }
     }
 
     /// Whether it gives a reading.

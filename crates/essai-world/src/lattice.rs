@@ -54,8 +54,14 @@ impl Maze {
         }
 
         let (images, ranges) = self.views(&points, sensors, rays);
-        let camera = (Action::reading("image", 'I', 3 * rays), Readings::Bits(images));
-        let laser = |symbol| (Action::reading("laser", symbol, rays), Readings::Reals(ranges));
+        let camera =
+            Action::reading("image", 'I', 3 * rays).in_shares("red, green and blue of each ray");
+        let camera = (camera, Readings::Bits(images));
+        let laser = |symbol| {
+            let action = Action::reading("laser", symbol, rays)
+                .in_shares("each range over the maze's diagonal");
+            (action, Readings::Reals(ranges))
+        };
         let (first, second) = match sensors {
             Sensors::Camera => (camera, None),
             Sensors::Laser => (laser('I'), None),

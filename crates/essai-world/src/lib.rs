@@ -24,7 +24,7 @@ mod maze;
 mod scaling;
 mod world;
 
-pub use action::{Action, Repertoire};
+pub use action::{Action, Repertoire, Unit};
 pub use lattice::{MAX_RAYS, Sensors};
 pub use maze::{Hit, Maze, MazeError};
 pub use scaling::Scaling;

@@ -26,6 +26,8 @@ pub struct Maze {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum MazeError {
+    #[error("no line is a row of pixels")]
+    NoRows,
     #[error("a maze needs at least 3 rows of 3 pixels")]
     TooSmall,
     #[error("line {line}: a maze has at most {MAX_SIDE} rows and columns")]
@@ -61,12 +63,15 @@ impl Maze {
     }
 
     /// Reads one row a line, top first: `.` is free, and a wall is one of `KBGCRMYW` (black, blue,
-    /// green, cyan, red, magenta, yellow, white) or `#` (black). Letter case, empty lines and
-    /// blanks around a row do not matter.
+    /// green, cyan, red, magenta, yellow, white) or `#` (black). Letter case, a title, empty
+    /// lines and blanks around a row do not matter.
     pub fn parse(text: &str) -> Result<Self, MazeError> {
         // Line number, indent and pixels.
         let mut rows: Vec<(usize, usize, Vec<u8>)> = Vec::new();
         for (line, whole) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+            if rows.is_empty() && is_title(whole) {
+                continue;
+            }
             let indent = whole.chars().take_while(|c| c.is_whitespace()).count();
             let letters = (indent + 1..).zip(whole.trim().chars().take(MAX_SIDE + 1));
             let pixels = letters
@@ -90,7 +95,7 @@ impl Maze {
             return Err(MazeError::Ragged { line, found: pixels.len(), expected: width });
         }
         if width.min(height) < 3 {
-            return Err(MazeError::TooSmall);
+            return Err(if height == 0 { MazeError::NoRows } else { MazeError::TooSmall });
         }
         for (row, &(line, indent, ref pixels)) in rows.iter().enumerate() {
             let step = if row == 0 || row == height - 1 { 1 } else { width - 1 };
@@ -143,6 +148,14 @@ impl Maze {
             }
         }
     }
+}
+
+/// One stray letter may be a slip in the top row; with a blank or another, it is part of words.
+fn is_title(line: &str) -> bool {
+    let mut strays = line.chars().filter(|&c| !c.is_whitespace() && pixel(c).is_none());
+    strays
+        .next()
+        .is_some_and(|first| line.trim().contains(' ') || strays.any(|other| other != first))
 }
 
 fn pixel(letter: char) -> Option<u8> {

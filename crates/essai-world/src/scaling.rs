@@ -57,8 +57,9 @@ impl Scaling {
         }
     }
 
+    /// One value, scaled.
     #[inline(always)]
-    fn of(self, x: f32) -> f32 {
+    pub fn of(self, x: f32) -> f32 {
         (x - self.shift) * self.scale
     }
 }

@@ -126,7 +126,10 @@ proptest! {
 #[test]
 fn typed_mazes_read_like_clean_ones() {
     let clean = Maze::parse("KRRG\nB..G\nBWWK").unwrap();
-    assert_eq!(Maze::parse("\u{feff}\r\n  #rrg \r\n\r\n  b..g\r\n  BWW#\r\n\r\n").unwrap(), clean);
+    assert_eq!(
+        Maze::parse("\u{feff}# My room\r\n\r\n  #rrg \r\n\r\n  b..g\r\n  BWW#\r\n\r\n").unwrap(),
+        clean
+    );
 }
 
 #[test]
@@ -136,7 +139,9 @@ fn bad_mazes_name_the_place() {
     assert_eq!(error("RRRR\nR...\nRRRR"), MazeError::Unwalled { line: 2, column: 4 });
     assert_eq!(error("RRRR\nR..R\nR.RR"), MazeError::Unwalled { line: 3, column: 2 });
     assert_eq!(error("RRRR\nR.xR\nRRRR"), MazeError::Letter { line: 2, column: 3, found: 'x' });
-    assert_eq!(error(""), MazeError::TooSmall);
+    assert_eq!(error("RRR"), MazeError::TooSmall);
+    assert_eq!(error("some text"), MazeError::NoRows);
+    assert_eq!(error("RxxR\nR..R\nRRRR"), MazeError::Letter { line: 1, column: 2, found: 'x' });
     assert_eq!(error(&"R".repeat(5000)), MazeError::TooLarge { line: 1 });
     let solid = Maze::parse("RRR\nRRR\nRRR").unwrap();
     assert_eq!(solid.dataset(Sensors::Camera, 10).unwrap_err(), WorldError::Crowded(0));

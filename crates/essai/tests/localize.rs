@@ -49,6 +49,7 @@ fn folder() -> TempDir {
         ("room.txt", ROOM),
         ("ragged.txt", &ROOM.replace("K..", "K.")),
         ("open.txt", &ROOM.replace("M....W", "M.....")),
+        ("notes.txt", "some text"),
         ("ring.log", &log),
         ("cut.log", &log[..3000]),
     ];
@@ -95,6 +96,7 @@ fn defaults_follow_the_recipe_and_the_other_keys() {
         (&"rnn".into(), &7.into(), &1e-4.into())
     );
     assert_eq!(params("--rate 0.002")["policy_rate"], 0.002);
+    assert_eq!(params("--sequence none --sensor none"), params("--budget 5"));
     assert_eq!(params("--cell concatenation")["sequence"], "ILILI");
     assert_eq!(params("--sensor both --budget 3 --sequence drd")["policy"], "forced");
 }
@@ -105,7 +107,10 @@ fn a_log_is_learned_and_no_setting_is_chosen_on_pooled_validation() {
     let config = "kind = 'localize'\nparams = { world = 'ring.log', epochs = 4, copies = 16 }\ngrid = { budget = [1, 5] }";
     fs::write(folder.path().join("ring.toml"), config).unwrap();
     let table = essai(&folder, "sweep ring.toml --threads 2").unwrap();
-    assert!(table.contains("nearest_accuracy") && !table.contains("best"), "{table}");
+    assert!(
+        table.contains("nearest_accuracy") && table.contains("No setting is chosen"),
+        "{table}"
+    );
     let runs = fs::read_to_string(folder.path().join("results/ring/runs.csv")).unwrap();
 
     let metrics =
@@ -121,10 +126,11 @@ fn bad_input_is_named_and_divergence_is_a_failure() {
         ("ragged.txt", 2, "ragged.txt: line 3: the maze is ragged"),
         ("open.txt", 2, "open.txt: line 4, column 6: the border"),
         ("cut.log", 2, "cut.log: line 4: the FLASER record is cut off"),
+        ("notes.txt", 2, "neither a text maze nor a CARMEN log"),
         ("ring.log --rays 5", 2, "are for mazes"),
         ("room.txt --copies 5", 2, "this is a maze"),
         ("room.txt --sequence ILI", 2, "one sequence of 5 actions"),
-        ("room.txt --sequence ILXLI", 2, "'X' is not an action"),
+        ("room.txt --policy free --sequence ILXLI", 2, "'X' is not an action"),
         ("room.txt --sequence LLLLL", 2, "never takes a reading"),
         ("room.txt --sequence ILILI --policy free --cell concatenation", 2, "must be forced"),
         ("room.txt --hidden 0", 2, "hidden must be from 1"),

@@ -6,7 +6,7 @@ use essai_sweep::{Input, Inputs, Invalid};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::world::{Place, RAYS, Sensor};
+use super::world::{Place, Scene, Sensor};
 
 // The default recipe on a log. A few thousand scans are soon learned by heart; with moved copies
 // and a little noise, longer training helps instead.
@@ -238,12 +238,10 @@ impl Default for Localize {
 impl Localize {
     /// Sets every key to what the recipe, the world and the keys that the user gave imply.
     pub(super) fn apply_recipe(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
-        let is_maze = matches!(*self.place(inputs)?.1, Place::Maze(_));
+        let place = self.place(inputs)?.1;
         let given = std::mem::replace(self, Self::following(self.recipe, self.world.clone()));
-        if is_maze {
-            (self.sensor, self.rays) = (Some(Sensor::Camera), Some(RAYS));
-        }
-        if given.cell == Cell::Concatenation || inputs.is_given("sequence") {
+        self.fill_in(&place);
+        if given.cell == Cell::Concatenation || given.sequence.is_some() {
             self.policy = Policy::Forced;
         }
         if given.optimizer == Optimizer::Sgd {
@@ -252,10 +250,7 @@ impl Localize {
         if self.recipe == Recipe::Default {
             self.policy_rate = given.rate;
         }
-        if !is_maze {
-            self.copies = Some(0);
-        }
-        if !is_maze && self.recipe == Recipe::Default {
+        if matches!(*place, Place::Log(_)) && self.recipe == Recipe::Default {
             let (recorded, (all, fewest, most)) = (&self.load(inputs)?.data, LOG_COPIES);
             let copies =
                 given.copies.unwrap_or((all / recorded.world.spots().len()).clamp(fewest, most));
@@ -271,7 +266,10 @@ impl Localize {
     }
 
     /// Checks the keys against the world, and spells out the forced sequence.
-    pub(super) fn settle(&mut self, world: &World) -> Result<(), Invalid> {
+    pub(super) fn settle(&mut self, scene: &Scene) -> Result<(), Invalid> {
+        self.fill_in(&scene.place);
+        let world = &scene.data.world;
+        self.forced_sequence(world)?;
         let settings = self.settings(world)?;
         settings.check(world).map_err(|SettingError { setting, problem }| match setting {
             "policy" if self.policy == Policy::Forced => {

@@ -51,7 +51,7 @@ impl Experiment for Localize {
 
     fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
         let scene = self.load(inputs)?;
-        self.settle(&scene.data.world)
+        self.settle(&scene)
     }
 
     fn cost(&self, inputs: &Inputs) -> f64 {
@@ -132,7 +132,16 @@ impl Experiment for Localize {
                 "Read {scans} scans. Four folds along the path test on {tests} of them."
             ));
         }
+        if let Place::Log(_) = *scene.place {
+            let [x, y] =
+                scene.extent().map(|(low, size)| format!("{low:.3} to {:.3} m", low + size));
+            outcome.note(format!(
+                "The 4 × 4 cells cover x from {x} and y from {y}, by rows from the lowest."
+            ));
+        }
         if self.is_free() {
+            let form = if folds[0].training.is_exact { "exact" } else { "sampled" };
+            outcome.note(format!("Trained in the {form} form."));
             outcome.note(outputs::commonest_sequences(world.repertoire(), &folds));
         }
         if run.wants_figures() {

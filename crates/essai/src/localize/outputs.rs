@@ -83,15 +83,7 @@ pub(super) fn draw(
 
 fn error_map<'a>(scene: &Scene, answers: impl Iterator<Item = (&'a Pose, &'a usize)>) -> Heatmap {
     let spots = scene.data.world.spots();
-    let [(left, width), (bottom, height)] = [0, 1].map(|axis| match &*scene.place {
-        Place::Maze(maze) => (0.0, maze.size()[axis] as f64),
-        Place::Log(_) => {
-            let recorded = || scene.data.folds.iter().flat_map(|fold| &fold.train);
-            let along = || recorded().map(|pose| spots[pose.spot as usize].position[axis]);
-            let low = along().fold(f64::INFINITY, f64::min);
-            (low, along().fold(low, f64::max) - low)
-        }
-    });
+    let [(left, width), (bottom, height)] = scene.extent();
     let [columns, rows] = [width, height]
         .map(|side| ((MAP_SQUARES * side / width.max(height)).round() as usize).max(1));
     let square = |share: f64, count: usize| ((share * count as f64) as usize).min(count - 1);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use essai_localizer::essai_world::{Dataset, Maze, Sensors};
+use essai_localizer::essai_world::{Dataset, Maze, MazeError, Sensors};
 use essai_pr2::{CarmenLog, is_carmen, sector_dataset};
 use essai_sweep::{InputFile, Inputs, Invalid, Source};
 use schemars::JsonSchema;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keys::{Localize, mirror};
 
-pub(super) const RAYS: usize = 10;
+const RAYS: usize = 10;
 /// Twice the largest maze. A longer file can only be a log.
 const MAX_MAZE_BYTES: u64 = 8 << 20;
 
@@ -36,6 +36,22 @@ pub(super) struct Scene {
     pub data: Dataset,
 }
 
+impl Scene {
+    /// Along x, then y: where the grid of cells starts, and its size.
+    pub fn extent(&self) -> [(f64, f64); 2] {
+        [0, 1].map(|axis| match &*self.place {
+            Place::Maze(maze) => (0.0, maze.size()[axis] as f64),
+            Place::Log(_) => {
+                let recorded = self.data.folds.iter().flat_map(|fold| &fold.train);
+                let along =
+                    recorded.map(|pose| self.data.world.spots()[pose.spot as usize].position[axis]);
+                let low = along.clone().fold(f64::INFINITY, f64::min);
+                (low, along.fold(low, f64::max) - low)
+            }
+        })
+    }
+}
+
 impl Localize {
     pub(super) fn place(&self, inputs: &Inputs) -> Result<(Source, Arc<Place>), Invalid> {
         let source = inputs.resolve(&self.world, &Maze::NAMES)?;
@@ -49,13 +65,32 @@ impl Localize {
                 if is_carmen(&bytes) {
                     return Ok(Place::Log(file.clone()));
                 }
-                Maze::parse(&String::from_utf8_lossy(&bytes))
-                    .map(Place::Maze)
-                    .map_err(|why| file.invalid(why))
+                Maze::parse(&String::from_utf8_lossy(&bytes)).map(Place::Maze).map_err(|why| {
+                    match why {
+                        MazeError::NoRows => {
+                            file.invalid("neither a text maze nor a CARMEN log (plain or gzip)")
+                        }
+                        why => file.invalid(why),
+                    }
+                })
             }
         };
         let place = inputs.cached(&source, |_| 0, recognise)?;
         Ok((source, place))
+    }
+
+    /// Gives the keys of this kind of world a value, so that runs that agree are known to.
+    pub(super) fn fill_in(&mut self, place: &Place) {
+        match place {
+            Place::Maze(_) => {
+                (self.sensor, self.rays) =
+                    (self.sensor.or(Some(Sensor::Camera)), self.rays.or(Some(RAYS)))
+            }
+            Place::Log(_) => {
+                (self.sensor, self.copies) =
+                    (self.sensor.or(Some(Sensor::Laser)), self.copies.or(Some(0)))
+            }
+        }
     }
 
     pub(super) fn load(&self, inputs: &Inputs) -> Result<Arc<Scene>, Invalid> {
