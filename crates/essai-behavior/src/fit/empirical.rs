@@ -14,6 +14,9 @@ use crate::{Error, Free, Likelihood, stats};
 const MAX_ITERATIONS: usize = 500;
 /// The change in every mean and deviation, in logits, below which iterations end.
 const TOLERANCE: f64 = 2e-3;
+/// The iterations after which a change counts only for what it does to the parameter itself. A mean
+/// whose best value is a bound creeps towards an infinite logit, and would never be still.
+const PATIENCE: usize = 200;
 /// Keeps a parameter on which subjects agree from freezing where it happens to be.
 const LEAST_SD: f64 = 0.01;
 
@@ -99,10 +102,11 @@ impl Likelihood<'_> {
             self.expect(&mut state, afresh.then_some(&alone));
             let next: Vec<Normal> =
                 self.free.iter().map(|free| self.maximise(free, &state, first)).collect();
-            let moves = next
-                .iter()
-                .zip(&state.normals)
-                .map(|(a, b)| (a.mean - b.mean).abs().max((a.sd - b.sd).abs()));
+            let moves = next.iter().zip(&state.normals).map(|(a, b)| {
+                let late = state.iterations >= PATIENCE;
+                let slope = if late { (a.mean / 2.0).cosh().powi(-2) } else { 1.0 };
+                slope * (a.mean - b.mean).abs().max((a.sd - b.sd).abs())
+            });
             let still = moves.fold(0.0, f64::max) < TOLERANCE;
             state.iterations += 1;
             if !progress(state.iterations) {

@@ -6,6 +6,9 @@ use crate::likelihood::{Likelihood, Points, Want};
 use crate::trace::Precision;
 
 /// The Hessian of each subject's negative log-likelihood, by central differences of its gradient.
+///
+/// An optimum often lies on a kink, such as where a prediction error changes sign and so its rate.
+/// Differences mean nothing there, and the outer product of the trials' gradients stands in.
 pub(super) fn hessians(likelihood: &Likelihood<'_>, estimates: &[Vec<f64>]) -> Vec<DMatrix<f64>> {
     let (size, subjects) = (likelihood.free.len(), likelihood.subjects_by_length());
     let sides = |subject: usize, at: usize| {
@@ -26,6 +29,7 @@ pub(super) fn hessians(likelihood: &Likelihood<'_>, estimates: &[Vec<f64>]) -> V
     let (results, width) =
         (likelihood.evaluate(Want::Gradient, Precision::Exact, &points), size + 1);
     let mut hessians = vec![DMatrix::zeros(0, 0); subjects.len()];
+    let mut kinked = Points::default();
     for (place, &subject) in subjects.iter().enumerate() {
         let rough = DMatrix::from_fn(size, size, |row, at| {
             let ([low, high], pair) =
@@ -33,8 +37,28 @@ pub(super) fn hessians(likelihood: &Likelihood<'_>, estimates: &[Vec<f64>]) -> V
             (pair[width + 1 + row] - pair[1 + row]) / (high - low)
         });
         hessians[subject] = (&rough + rough.transpose()) / 2.0;
+        if is_lopsided(&rough) {
+            kinked.push(subject, estimates[subject].iter().copied());
+        }
+    }
+    if !kinked.subjects.is_empty() {
+        let results = likelihood.evaluate(Want::Curvature, Precision::Exact, &kinked);
+        let each = results.chunks(likelihood.width(Want::Curvature));
+        for (&subject, results) in kinked.subjects.iter().zip(each) {
+            hessians[subject] = DMatrix::from_fn(size, size, |a, b| {
+                results[width + a.max(b) * (a.max(b) + 1) / 2 + a.min(b)]
+            });
+        }
     }
     hessians
+}
+
+/// Whether differences lack the symmetry that those of a smooth function's gradient have.
+fn is_lopsided(rough: &DMatrix<f64>) -> bool {
+    (0..rough.nrows()).flat_map(|a| (0..a).map(move |b| (a, b))).any(|(a, b)| {
+        let size = (rough[(a, a)] * rough[(b, b)]).abs().sqrt() + rough[(a, b)].abs();
+        (rough[(a, b)] - rough[(b, a)]).abs() > 0.01 * size + 1e-4
+    })
 }
 
 /// The square roots of the diagonal of the inverse of `hessian`, over the `included` rows.

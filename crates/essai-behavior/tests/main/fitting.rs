@@ -189,6 +189,42 @@ fn empirical_bayes_comes_nearer_the_truth_and_finds_the_population() {
     }
 }
 
+#[test]
+fn empirical_bayes_settles_though_a_needless_parameter_creeps_to_its_bound() {
+    let mut longest = 0;
+    for seed in 0..4 {
+        let players = cohort("q-softmax", &[("alpha", 0.4), ("beta", 4.0)], 6, 2);
+        let data = prepared(players.simulate(&mut rng(seed)).unwrap().trials);
+        let alone = fit("q-forget+kernel", &data);
+        let (_, population) =
+            likelihood("q-forget+kernel", &data).empirical_bayes(&alone, |_| true).unwrap();
+        assert!(population.converged, "seed {seed}");
+        longest = longest.max(population.iterations);
+    }
+    assert!(longest > 200, "no cohort crept");
+}
+
+#[test]
+fn an_optimum_on_a_kink_has_standard_errors_like_the_others() {
+    let mut rng = rng(3);
+    let mut table = "subject,choice,reward\n".to_owned();
+    for subject in 0..24 {
+        let mut values = [0.0_f64; 2];
+        for trial in 0..200 {
+            let second = 1.0 / (1.0 + (4.0 * (values[0] - values[1])).exp());
+            let choice = usize::from(rng.random_bool(second));
+            let reward = rng.random_range(-0.5..0.5) + 0.5 * f64::from(choice == trial / 20 % 2);
+            values[choice] += 0.3 * (reward - values[choice]);
+            table += &format!("{subject},{choice},{reward}\n");
+        }
+    }
+    let found = fit("q-softmax+asymmetric", &crate::dataset(&table));
+    for estimate in found.subjects.iter().flat_map(|subject| &subject.estimates) {
+        // Subjects are alike, and their estimates differ by about 0.1 in the rates.
+        assert!(estimate.on_bound || estimate.error > Some(0.025), "{estimate:?}");
+    }
+}
+
 /// Stay-or-shift players whose `win_stay` is 0.6 at dose 0, and at dose 1 is 0.8 if treated.
 fn dosed() -> Dataset {
     let (mut rng, mut table) = (rng(5), "subject,group,dose,choice,reward\n".to_owned());
