@@ -225,7 +225,12 @@ impl Curves {
 
     pub(crate) fn of(data: &Dataset, plays: &[Play], rule: WinShift) -> Self {
         let grid = Grid::new(data);
-        Self(grid.markers(plays, rule).map(|cells| grid.curves(&cells)))
+        let mut curves = grid.markers(plays, rule).map(|cells| grid.curves(&cells));
+        for point in curves.iter_mut().flatten().flat_map(|curve| &mut curve.points) {
+            // A marker is a share, which Student's interval does not know.
+            point.interval = point.interval.map(|(low, high)| (low.max(0.0), high.min(1.0)));
+        }
+        Self(curves)
     }
 
     /// A marker's curve in each condition that has one.

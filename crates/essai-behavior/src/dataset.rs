@@ -192,6 +192,33 @@ impl Dataset {
         }
     }
 
+    /// Refuses a default scale that a rare jackpot or a code such as -999 has set. It would shrink
+    /// the usual rewards to nothing, and push `beta` against its bound.
+    pub fn check_scale(&self) -> Result<(), Error> {
+        let fitted = || {
+            self.trials.subjects.iter().zip(&self.series).flat_map(|(subject, series)| {
+                let each = series.order.iter().zip(&series.fitted);
+                each.filter(|pair| *pair.1 > 0.0).map(|pair| &subject.records[*pair.0])
+            })
+        };
+        let top = fitted().max_by(|a, b| a.reward.abs().total_cmp(&b.reward.abs()));
+        let Some(top) = top.filter(|_| self.design.reward_scale.is_none()) else { return Ok(()) };
+        let is_code = [99.0, 999.0, 9999.0].contains(&top.reward.abs());
+        let small = top.reward.abs() / if is_code { 5.0 } else { 20.0 };
+        let sizes = || fitted().map(|record| record.reward.abs()).filter(|&size| size > 0.0);
+        if sizes().filter(|&size| size > small).count() * 10 >= sizes().count() {
+            return Ok(());
+        }
+        let usual = sizes().filter(|&size| size <= small).fold(0.0, f64::max);
+        let cause = format!(
+            "a reward of {} dwarfs the usual ones; if it is a code for a missed trial, empty those \
+             cells, and if it is real, give a `reward_scale` such as {:.1e}",
+            top.reward,
+            1.0 / usual
+        );
+        Err(Error::line(top.line, cause))
+    }
+
     /// The trials.
     pub fn trials(&self) -> &Trials {
         &self.trials

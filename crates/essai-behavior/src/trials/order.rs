@@ -49,7 +49,17 @@ pub(super) fn restore(
     let keys: [Key<'_>; 3] = [&overall, &by_session, &by_block];
     let key = match keys.into_iter().find(|key| distinct(*key)) {
         Some(key) => key,
-        None if !sessions_in_order => &session_only,
+        None if !sessions_in_order => {
+            let mut met = HashSet::new();
+            let mut runs = trials.chunk_by(|a, b| a.record.session == b.record.session);
+            let resumed = runs.find(|run| !met.insert(run[0].record.session));
+            if let Some(run) = resumed.filter(|run| !run[0].number.is_nan()) {
+                let cause = "a session resumes after another and trial numbers repeat, as if rows \
+                    were pasted twice or two subjects had one name; mend the file, or set `keep_order`";
+                return Err(Error::line(run[0].record.line, cause));
+            }
+            &session_only
+        }
         None => return Ok(false),
     };
     let moved = !trials.is_sorted_by_key(key);

@@ -50,6 +50,8 @@ pub(super) struct Raw {
     pub payoffs: Vec<f64>,
     pub rows: usize,
     pub notes: Vec<String>,
+    /// The first line with a choice and no reward.
+    pub first_blank_reward: Option<u64>,
     /// The first lines on which a reward is a number, and a word.
     reward_forms: [Option<u64>; 2],
     by_name: HashMap<String, usize>,
@@ -130,14 +132,16 @@ impl Reader<'_> {
         let mut record = Record { line: row.line(), ..Record::default() };
         let reward = self.reward(raw, row)?;
         let (mut choice, mut best) = (None, None);
-        if let Some(reward) = reward.filter(|_| !row.is_missing(columns.choice)) {
-            let text = row.text(columns.choice)?;
-            if !self.means_missed(text) {
+        if !row.is_missing(columns.choice) && !self.means_missed(row.text(columns.choice)?) {
+            if let Some(reward) = reward {
+                let text = row.text(columns.choice)?;
                 let arm = self.arm(raw, row, columns.choice, text)?;
                 (choice, record.reward) = (Some(arm), reward);
                 self.describe(raw, row, arm, &mut record)?;
                 let known = columns.best.filter(|&column| !row.is_missing(column));
                 best = known.map(|column| label(&mut raw.bests, row, Some(column))).transpose()?;
+            } else {
+                raw.first_blank_reward.get_or_insert(row.line());
             }
         }
         // Software often leaves the rest of a missed trial's row empty too.

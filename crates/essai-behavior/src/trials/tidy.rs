@@ -1,9 +1,9 @@
 //! Checks raw trials as a whole, and gives them their final order and indices.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::columns::Columns;
-use super::labels::number;
+use super::labels::{key, number};
 use super::read::{Raw, RawSubject, RawTrial};
 use super::{Pick, ReadOptions, Record, Subject, Trials, order};
 use crate::Error;
@@ -34,12 +34,15 @@ impl Raw {
             return Err(Error::line(idle.trials[0].record.line, cause));
         }
         self.check_strays()?;
-        self.check_arms(options)?;
+        self.check_arms(options, !columns.offered.is_empty())?;
+        self.check_rewards()?;
+        self.note_namesakes();
         if options.stimulus == Pick::Auto && columns.stimulus.is_some() {
             self.check_stimuli()?;
         }
         if !options.keep_order {
             self.restore_order()?;
+            self.note_repeats();
         }
         let (arms, arm_moves) = self.arms.sorted();
         let (conditions, condition_moves) = self.conditions.sorted();
@@ -139,14 +142,61 @@ impl Raw {
         }
     }
 
-    fn check_arms(&mut self, options: &ReadOptions) -> Result<(), Error> {
-        // For each arm: its trials, whether any paid anything, and its first line.
+    /// Some labs write only the wins. Leaving out the blanks would then leave out every loss.
+    fn check_rewards(&mut self) -> Result<(), Error> {
+        let valid = self.trials().filter(|trial| trial.choice.is_some());
+        let (low, high) = crate::stats::range(valid.map(|trial| trial.record.reward));
+        if low < high {
+            return Ok(());
+        } else if let Some(line) = self.first_blank_reward {
+            let cause = format!(
+                "this choice has no reward, and every reward that is given is {low}; if a blank \
+                 means that nothing was won, write 0 there"
+            );
+            return Err(Error::line(line, cause));
+        }
+        self.notes.push(format!("Every reward is {low}. Is that the right column?"));
+        Ok(())
+    }
+
+    fn note_namesakes(&mut self) {
+        let mut seen = HashMap::new();
+        let notes = self.subjects.iter().filter_map(|RawSubject { name, .. }| {
+            let other = seen.insert(key(name), name)?;
+            Some(format!("`{other}` and `{name}` are taken to be two subjects."))
+        });
+        self.notes.extend(notes.take(5));
+    }
+
+    /// Rows that repeat a trial's number may be copies, or blocks that no column names.
+    fn note_repeats(&mut self) {
+        let repeat = |subject: &RawSubject| {
+            let stalls = |pair: &&[RawTrial]| {
+                let [a, b] = [pair[0].record, pair[1].record].map(|own| (own.session, own.block));
+                a == b && pair[1].number <= pair[0].number
+            };
+            subject.trials.windows(2).find(stalls).map(|pair| pair[1].record.line)
+        };
+        if let Some(line) = self.subjects.iter().filter_map(repeat).min() {
+            self.notes.push(format!(
+                "Trial numbers repeat within a session and block, first on line {line}. Every row \
+                 is taken as a trial of its own: are some of them copies?"
+            ));
+        }
+    }
+
+    fn check_arms(&mut self, options: &ReadOptions, has_offers: bool) -> Result<(), Error> {
+        // For each arm: its trials, whether it pays as an option does, and its first line.
         let mut seen = vec![(0, false, u64::MAX); self.arms.names.len()];
+        let mut first_rewards = vec![None; seen.len()];
         for trial in self.trials() {
             if let Some(choice) = trial.choice {
                 let (count, paid, line) = &mut seen[choice as usize];
                 *count += 1;
-                *paid |= trial.record.reward != 0.0;
+                // No response earns nothing, or a fixed penalty.
+                let reward = trial.record.reward;
+                *paid |=
+                    reward > 0.0 || *first_rewards[choice as usize].get_or_insert(reward) != reward;
                 *line = trial.record.line.min(*line);
             }
         }
@@ -171,6 +221,17 @@ impl Raw {
                 let cause = format!(
                     "choice `{name}` is rare and never rewarded, like a code for no response; if it \
                      is one, list it in `missed`, and if not, list every option in `arms`"
+                );
+                return Err(Error::line(line, cause));
+            }
+            // A stray option takes a share of every trial's probability, and so biases every fit.
+            let in_a_run = |value: f64| values.iter().any(|other| (value - other).abs() == 1.0);
+            let plausible = count > 1 && number(name).is_some_and(in_a_run);
+            let stray = !plausible && (50 * count - 30) * seen.len() < total;
+            if stray && !has_offers && self.bests.find(name).is_none() {
+                let cause = format!(
+                    "choice `{name}` is made on only {count} of {total} trials, like a slip of the \
+                     keyboard; correct it or list it in `missed`, or else list every option in `arms`"
                 );
                 return Err(Error::line(line, cause));
             }

@@ -159,3 +159,10 @@ fn the_thesis_search_finds_agents_like_the_rats() {
     let share = |values: [f64; 2]| study.score(&values, 3, &mut rng(3)).unwrap().share();
     assert!(share([0.5, 0.3]) > 0.93 && share([0.5, 0.8]) < 0.5);
 }
+
+#[test]
+fn the_band_of_a_share_stays_between_none_and_all() {
+    let data = crate::dataset("subject,best,choice,reward\nA,1,1,1\nB,1,2,0\n");
+    let curves = Curves::observed(&data, WinShift::AfterAnyWin);
+    assert_eq!(curves.get(Marker::Performance)[0].points[0].interval, Some((0.0, 1.0)));
+}

@@ -122,6 +122,11 @@ fn rows_that_were_sorted_otherwise_are_put_back() {
 fn bad_input_names_the_line_and_the_cause() {
     let sentinel = "subject,choice,reward\nA,0,0\n".to_owned() + &"A,1,1\nA,2,0\n".repeat(30);
     let totals = "subject,choice,reward\n".to_owned() + &"A,1,1\nA,2,0\n".repeat(30) + "All,90,30";
+    let usual = "A,1,1\nA,2,0\n".repeat(40);
+    let penalty = format!("subject,choice,reward\n{}{usual}", "A,-1,-10\n".repeat(5));
+    let slip = format!("subject,choice,reward\nA,11,1\n{usual}");
+    let pasted =
+        "subject,session,trial,choice,reward\n".to_owned() + &"A,1,1,1,1\nA,2,1,2,0\n".repeat(2);
     let cases = [
         ("subject,choice\nA,1\n", "line 1: no column named `reward`"),
         ("choice,reward\n1,1\n", "`none` if the file is one subject's"),
@@ -151,6 +156,10 @@ fn bad_input_names_the_line_and_the_cause() {
             "subject,block,trial,choice,reward\nA,1,1,1,1\nA,2,1,2,1\nA,1,2,1,0\n",
             "line 4: a block resumes",
         ),
+        ("subject,choice,reward\nA,1,1\nA,2,\nA,2,1\n", "line 3: this choice has no reward"),
+        (&penalty, "line 2: choice `-1` is rare and never rewarded"),
+        (&slip, "line 2: choice `11` is made on only 1 of 81 trials"),
+        (&pasted, "line 4: a session resumes"),
         (&totals, "line 62: `All` looks like a row of totals"),
         (&sentinel, "line 2: choice `0` is rare and never rewarded"),
     ];
@@ -165,6 +174,40 @@ fn bad_input_names_the_line_and_the_cause() {
     assert!(
         refusal(&format!("subject,choice,reward\n{times}")).starts_with("line 66, column `choice`")
     );
+}
+
+#[test]
+fn what_may_be_a_slip_is_pointed_out() {
+    let notes = |table: &str| read(table).notes().join(" ");
+    let odd = notes("subject,trial,choice,reward\nr1,1,1,1\nr1,1,1,1\nR1,1,2,1\n");
+    for expected in ["`r1` and `R1`", "first on line 3", "Every reward is 1"] {
+        assert!(odd.contains(expected), "{odd}");
+    }
+    assert!(!notes("subject,trial,choice,reward\nA,1,1,1\nA,2,2,0\nB,1,2,1\n").contains('?'));
+}
+
+#[test]
+fn a_poor_option_that_is_numbered_like_the_others_is_no_slip() {
+    let usual = "A,1,1\nA,2,0\n".repeat(300);
+    let table = |rare: &str| format!("subject,choice,reward\nA,{rare},1\nA,{rare},0\n{usual}");
+    assert_eq!(read(&table("3")).arms().len(), 3);
+    assert!(refusal(&table("22")).contains("only 2 of 602"));
+}
+
+#[test]
+fn a_reward_that_dwarfs_the_rest_needs_a_scale() {
+    let check = |last: i32, design| {
+        let usual = "A,1,80\nA,2,0\n".repeat(20);
+        let trials = read(&format!("subject,choice,reward\n{usual}A,1,{last}\n"));
+        Dataset::new(trials, design).unwrap().check_scale().map_err(|error| error.to_string())
+    };
+    let usual = Design::default();
+    assert!(check(-999, usual).unwrap_err().starts_with("line 42: a reward of -999"));
+    assert!(check(5000, usual).unwrap_err().ends_with("e-2"));
+    // The Iowa gambling task has such a loss.
+    assert!(check(-1150, usual).is_ok());
+    assert!(check(5000, Design { reward_scale: Some(0.01), ..usual }).is_ok());
+    assert!(check(5000, Design { holdout: Holdout::Last(0.25), ..usual }).is_ok());
 }
 
 #[test]

@@ -101,6 +101,7 @@ impl Modelling {
             priors: priors.collect::<Result<_, Error>>()?,
             split: self.split.iter().cloned().collect(),
         };
+        data.check_scale()?;
         Candidates::new(&models, data, &constraints)
     }
 

@@ -160,7 +160,8 @@ pub fn distribution(fit: &Fit, at: usize) -> Series {
     let mut values: Vec<f64> = observed(fit, at).map(|own| own.value).collect();
     values.sort_by(f64::total_cmp);
     let shares = (1..=values.len()).map(|rank| 100.0 * rank as f64 / values.len() as f64);
-    Series::new(fit.free[at].level().unwrap_or(""), shares.zip(values.clone()))
+    let name = fit.free[at].level().map(|_| fit.free[at].label());
+    Series::new(name.unwrap_or_default(), shares.zip(values.clone()))
 }
 
 /// What a hierarchical method says of the population.
