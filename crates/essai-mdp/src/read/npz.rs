@@ -5,6 +5,7 @@ use std::io::{BufReader, Read, Seek};
 use npyz::{Deserialize, NpyFile, NpyReader, Order};
 use zip::ZipArchive;
 
+use super::table::TERMINAL;
 use crate::memory::with_room;
 use crate::model::draft::Payoff;
 use crate::{MAX_TRANSITIONS, Model, ModelError};
@@ -31,12 +32,19 @@ pub enum Axes {
 ///   `P`. If A = S the shapes cannot tell which, and `axes` must.
 ///
 /// A `cost` array in the place of the rewards is minimised. A reward of −∞ marks an action that is
-/// not offered. A scalar `discount` is optional.
+/// not offered. A scalar `discount` is optional. A [note](Model::notes) lists any other arrays.
 pub fn npz(source: impl Read + Seek, axes: Option<Axes>) -> Result<Model, ModelError> {
     let zip = ZipArchive::new(BufReader::new(source));
-    let mut archive = Archive(zip.map_err(|error| invalid(format!("not a .npz file: {error}")))?);
-    let costs = archive.find(COST).is_some();
-    if costs && archive.find(REWARD).is_some() {
+    let zip = zip.map_err(|error| invalid(format!("not a .npz file: {error}")))?;
+    let mut archive = Archive { zip, used: Vec::new() };
+    if let Some((_, name)) = archive.find(TERMINAL)? {
+        return Err(invalid(format!(
+            "array `{name}`: an archive cannot mark ends; drop it and make them absorbing states \
+             with no reward, or give a table with a `terminal` column"
+        )));
+    }
+    let costs = archive.find(COST)?.is_some();
+    if costs && archive.find(REWARD)?.is_some() {
         return Err(invalid("there are both rewards and costs"));
     }
     let mut payoffs = archive.read(if costs { COST } else { REWARD }, Some)?;
@@ -44,16 +52,21 @@ pub fn npz(source: impl Read + Seek, axes: Option<Axes>) -> Result<Model, ModelE
         // The sign is undone below; an infinite cost must still read as an action not offered.
         payoffs.values.iter_mut().filter(|cost| cost.is_infinite()).for_each(|cost| *cost = -*cost);
     }
-    let mut model = if archive.find(&["indptr"]).is_some() {
+    let mut model = if archive.find(&["indptr"])?.is_some() {
         sparse(&mut archive, payoffs)?
     } else {
         dense(&archive.read(DENSE, Some)?, &payoffs, axes)?
     };
-    if archive.find(DISCOUNT).is_some() {
+    if archive.find(DISCOUNT)?.is_some() {
         let [discount] = archive.read(DISCOUNT, Some)?.values[..] else {
             return Err(invalid("the discount must be a single number"));
         };
         model = model.with_discount(discount)?;
+    }
+    let unused = archive.names().filter(|name| !archive.used.contains(name));
+    let unused: Vec<String> = unused.map(|name| format!("`{name}`")).collect();
+    if !unused.is_empty() {
+        model.notes.push(format!("Arrays that were not used: {}.", unused.join(", ")));
     }
     Ok(if costs { model.with_costs() } else { model })
 }
@@ -139,16 +152,26 @@ impl<T: Copy> Array<T> {
     }
 }
 
-struct Archive<R>(ZipArchive<R>);
+struct Archive<R> {
+    zip: ZipArchive<R>,
+    /// The arrays that have been read.
+    used: Vec<String>,
+}
 
 impl<R: Read + Seek> Archive<R> {
     fn names(&self) -> impl Iterator<Item = String> {
-        self.0.file_names().flatten().map(|name| name.trim_end_matches(".npy").to_owned())
+        self.zip.file_names().flatten().map(|name| name.trim_end_matches(".npy").to_owned())
     }
 
-    fn find(&self, wanted: &[&str]) -> Option<(usize, String)> {
+    fn find(&self, wanted: &[&str]) -> Result<Option<(usize, String)>, ModelError> {
         let is_wanted = |name: &str| wanted.iter().any(|one| one.eq_ignore_ascii_case(name));
-        self.names().enumerate().find(|(_, name)| is_wanted(name))
+        let mut found = self.names().enumerate().filter(|(_, name)| is_wanted(name));
+        match (found.next(), found.next()) {
+            (Some((_, one)), Some((_, other))) => {
+                Err(invalid(format!("arrays `{one}` and `{other}` could both be `{}`", wanted[0])))
+            }
+            (first, _) => Ok(first),
+        }
     }
 
     /// Reads an array of any numeric type. `convert` refuses a value with `None`.
@@ -157,12 +180,13 @@ impl<R: Read + Seek> Archive<R> {
         wanted: &[&str],
         convert: impl Fn(f64) -> Option<T>,
     ) -> Result<Array<T>, ModelError> {
-        let (index, name) = self.find(wanted).ok_or_else(|| {
+        let (index, name) = self.find(wanted)?.ok_or_else(|| {
             let found = self.names().collect::<Vec<_>>().join(", ");
             invalid(format!("no array named {}; the file has: {found}", wanted.join(" or ")))
         })?;
         let about = |cause: String| invalid(format!("array `{name}`: {cause}"));
-        let entry = self.0.by_index(index).map_err(|error| about(error.to_string()))?;
+        self.used.push(name.clone());
+        let entry = self.zip.by_index(index).map_err(|error| about(error.to_string()))?;
         let bytes = entry.size();
         let mut source = BufReader::with_capacity(1 << 16, entry);
         let file = NpyFile::new(&mut source).map_err(|error| about(error.to_string()))?;
@@ -208,5 +232,9 @@ fn elements<T>(
             };
         )* return Err(format!("the type {} is not a plain number", $file.dtype().descr()))};
     }
+    let file = match file.try_data::<bool>() {
+        Ok(reader) => return collect(reader, f64::from, convert),
+        Err(file) => file,
+    };
     try_each!(file: f64, f32, i64, i32, i16, i8, u64, u32, u16, u8);
 }

@@ -13,7 +13,7 @@ const NEXT: &[&str] =
 const PROBABILITY: &[&str] = &["probability", "prob", "p"];
 const REWARD: &[&str] = &["reward", "r"];
 const COST: &[&str] = &["cost"];
-const TERMINAL: &[&str] = &["terminal", "terminated", "done", "is_terminal"];
+pub(super) const TERMINAL: &[&str] = &["terminal", "terminated", "done", "is_terminal"];
 
 fn name<'a>(row: &Row<'a>, column: Column) -> Result<&'a str, essai_table::Error> {
     match row.text(column)? {
@@ -22,8 +22,13 @@ fn name<'a>(row: &Row<'a>, column: Column) -> Result<&'a str, essai_table::Error
     }
 }
 
+/// A number, or a fraction such as `1/3`.
 fn probability(row: &Row, column: Column) -> Result<f64, essai_table::Error> {
-    match row.number(column)? {
+    let fraction = || {
+        let (above, below) = row.text(column).ok()?.split_once('/')?;
+        Some(above.trim().parse::<u64>().ok()? as f64 / below.trim().parse::<u64>().ok()? as f64)
+    };
+    match row.number(column).or_else(|error| fraction().ok_or(error))? {
         p if (0.0..=1.0 + SUM_TOLERANCE).contains(&p) => Ok(p),
         _ => Err(row.error(column, "is not a probability")),
     }

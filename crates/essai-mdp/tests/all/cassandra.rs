@@ -109,3 +109,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_index_is_not_mixed_with_names_that_are_numbers() {
+    let text = "states: 1 2 3\nactions: 1\nT: 0 identity\nR: 0 : 1 : * 1\n";
+    let model = essai_mdp::read::cassandra(text.as_bytes()).unwrap();
+    assert_eq!(model.choice(0, 0).unwrap().reward, 1.0);
+    let error = essai_mdp::read::cassandra(format!("{text}R: 0 : 0 : * 2").as_bytes()).unwrap_err();
+    assert!(error.to_string().starts_with("line 5: unknown state `0`"), "{error}");
+}

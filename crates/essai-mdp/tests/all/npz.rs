@@ -26,6 +26,7 @@ fn load(arrays: &[Array], method: CompressionMethod, axes: Option<Axes>) -> Resu
         let mut bytes =
             [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes()].concat();
         bytes.extend(values.iter().flat_map(|&value| match kind {
+            "|b1" => vec![value as u8],
             "<i4" => (value as i32).to_le_bytes().to_vec(),
             "<i8" => (value as i64).to_le_bytes().to_vec(),
             ">f4" => (value as f32).to_be_bytes().to_vec(),
@@ -80,9 +81,23 @@ fn a_cube_needs_its_axes_told() {
 }
 
 #[test]
+fn booleans_are_probabilities_and_unused_arrays_are_noted() {
+    let arrays: [Array; 3] = [
+        ("P", "|b1", "(1, 2, 2)", &[0., 1., 1., 0.]),
+        ("start", "<f8", "(2,)", &[1., 0.]),
+        ("R", "<f8", "(2,)", &[1., 2.]),
+    ];
+    let model = load(&arrays, CompressionMethod::Stored, None).unwrap();
+    assert_eq!(model.choice(0, 0).unwrap().next, [1]);
+    assert_eq!(model.notes(), ["Arrays that were not used: `start`."]);
+}
+
+#[test]
 fn errors_name_the_array_and_the_cause() {
     let rewards: Array = ("R", "<f8", "(3, 2)", &REWARDS);
-    let cases: [(&[Array], &str); 6] = [
+    let cases: [(&[Array], &str); 8] = [
+        (&[rewards, ("done", "|b1", "(3,)", &[0., 0., 1.])], "array `done`: an archive cannot"),
+        (&[rewards, ("reward", "<f8", "(3, 2)", &REWARDS)], "arrays `R` and `reward` could both"),
         (&[rewards], "no array named P or transitions; the file has: R"),
         (&[rewards, ("P", "<f8", "(1000, 1000000, 1000000)", &[])], "array `P`: the shape"),
         (&[rewards, ("P", "<f8", "(2, 3, 3)", &BY_ACTION[1..])], "array `P`: cut short"),

@@ -25,6 +25,12 @@ fn a_spreadsheet_gives_the_same_model() {
 }
 
 #[test]
+fn probabilities_may_be_fractions() {
+    let typed = table("a,x,a,1/4,2,0\na,x,a,3 / 4,1,1");
+    assert_same(&table("a,x,a,0.25,2,0\na,x,a,0.75,1,1"), &typed);
+}
+
+#[test]
 fn numbers_are_ordered_by_size_and_names_as_they_come() {
     assert_eq!(
         names(&table("10,a,-2,1,0,0\n-2,a,9000000000,1,0,0\n9000000000,a,,1,0,1")),
@@ -51,6 +57,7 @@ fn errors_give_the_line_and_the_cause() {
             "line 3: state `b`, action `x`: the probabilities sum to 0.99, not 1",
         ),
         ("a,x,a,-0.1,0,0", "line 2, column `probability`: `-0.1` is not a probability"),
+        ("a,x,a,0/0,0,0", "line 2, column `probability`: `0/0` is not a probability"),
         ("a,x,a,1,NaN,0", "line 2, column `reward`: `NaN` is not a finite number"),
         ("a,x,a,0.5,0,0\na,x,typo,0.5,0,0", "line 3: state `typo` has no action"),
         ("a,,a,1,0,0", "line 2, column `action`: `` is empty"),

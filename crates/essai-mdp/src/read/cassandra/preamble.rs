@@ -12,11 +12,14 @@ pub(super) struct Set {
     pub labels: Labels,
     kind: &'static str,
     pub count: u32,
+    /// False if some name is a number, which an index could be mistaken for.
+    indexed: bool,
 }
 
 impl Set {
     fn read(lexer: &mut Lexer<impl BufRead>, kind: &'static str) -> Result<Self, ModelError> {
         let (line, words) = (lexer.taken_line, lexer.list()?);
+        let indexed = words.len() == 1 || words.iter().all(|word| word.parse::<u32>().is_err());
         let labels = match &words[..] {
             [] => return Err(lexer.expected(&format!("a count or the names of the {kind}s"))),
             [count] if count.starts_with(|c: char| c.is_ascii_digit() || c == '-') => {
@@ -40,7 +43,7 @@ impl Set {
         if let Some(name) = labels.repeated() {
             return Err(invalid(format!("two {kind}s are named `{name}`"), line));
         }
-        Ok(Self { count: labels.count() as u32, labels, kind })
+        Ok(Self { count: labels.count() as u32, labels, kind, indexed })
     }
 
     /// A member by name, or else by its number from 0.
@@ -49,7 +52,7 @@ impl Set {
         let named =
             if self.labels.first_number().is_some() { None } else { self.labels.find(word) };
         (named.map(|index| index as u32))
-            .or_else(|| word.parse().ok().filter(|&index| index < self.count))
+            .or_else(|| word.parse().ok().filter(|&index| self.indexed && index < self.count))
             .ok_or_else(|| ModelError::Unknown { kind: self.kind, name: format!("{word:.40}") })
     }
 
