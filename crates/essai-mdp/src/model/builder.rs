@@ -2,12 +2,15 @@
 
 use std::fmt::Display;
 
-use super::draft::{Draft, Payoff, check_size};
+use super::draft::{Draft, Payoff, Stake, check_size};
 use super::labels::Interner;
 use super::rows::Row;
 use super::{Model, ModelError};
 
-/// Consecutive transitions of one state and action.
+/// As a successor: the end of the episode.
+const END: u32 = u32::MAX;
+
+/// Consecutive transitions of one state and action. With short rows, these take most of the memory.
 #[derive(Clone, Debug)]
 struct Run {
     state: u32,
@@ -15,8 +18,7 @@ struct Run {
     first_entry: u32,
     /// Zero if the transitions did not come from a file.
     line: u32,
-    end: f64,
-    payoff: Payoff,
+    stake: Stake,
 }
 
 /// Builds a [`Model`] from a list of transitions, in any order. Repeated ones add up.
@@ -95,17 +97,17 @@ impl Builder {
     ) {
         let (state, action) = (self.state_id(state, line), self.actions.id(action));
         if self.runs.last().is_none_or(|run| (run.state, run.action) != (state, action)) {
-            let (first_entry, payoff) = (self.next.len() as u32, Payoff::default());
-            self.runs.push(Run { state, action, first_entry, line, end: 0.0, payoff });
+            let (first_entry, stake) = (self.next.len() as u32, Stake::default());
+            self.runs.push(Run { state, action, first_entry, line, stake });
         }
         let last = self.runs.len() - 1;
-        self.runs[last].payoff.add(probability, reward);
+        self.runs[last].stake.add(probability, reward);
         let next = match next {
             _ if probability == 0.0 => return,
             Some(next) => self.state_id(next, line),
             // Kept as an entry, so that it is reported and not hidden in a sum.
             None if probability < 0.0 => state,
-            None => return self.runs[last].end += probability,
+            None => END,
         };
         self.next.push(next);
         self.probability.push(probability);
@@ -130,7 +132,7 @@ impl Builder {
             let name = states.name(state_index[id] as usize).into();
             return Err(ModelError::NoAction(name).at(known(named_at[id])));
         }
-        next.iter_mut().for_each(|id| *id = state_index[*id as usize]);
+        next.iter_mut().filter(|id| **id != END).for_each(|id| *id = state_index[*id as usize]);
         for run in &mut runs {
             run.state = state_index[run.state as usize];
             run.action = action_index[run.action as usize];
@@ -142,7 +144,7 @@ impl Builder {
 }
 
 /// Gathers the runs into pairs, and gives the first line of each pair.
-fn assemble(runs: Vec<Run>, next: Vec<u32>, probability: Vec<f64>) -> (Draft, Vec<u32>) {
+fn assemble(runs: Vec<Run>, mut next: Vec<u32>, mut probability: Vec<f64>) -> (Draft, Vec<u32>) {
     let key = |at: &u32| (runs[*at as usize].state, runs[*at as usize].action);
     let mut order: Vec<u32> = (0..runs.len() as u32).collect();
     // Most tables come sorted, and then their entries need no second copy.
@@ -150,17 +152,26 @@ fn assemble(runs: Vec<Run>, next: Vec<u32>, probability: Vec<f64>) -> (Draft, Ve
     if !sorted {
         order.sort_by_cached_key(key);
     }
-    let (mut draft, mut lines) = (Draft::default(), Vec::new());
+    let pairs = order.chunk_by(|a, b| key(a) == key(b)).count();
+    let (mut draft, mut lines) = (Draft::default(), Vec::with_capacity(pairs));
+    draft.dynamics.reward.reserve_exact(pairs);
+    draft.dynamics.rows.start.reserve_exact(pairs);
     for of_state in order.chunk_by(|a, b| key(a).0 == key(b).0) {
         for of_pair in of_state.chunk_by(|a, b| key(a) == key(b)) {
             let (mut end, mut payoff, mut past) = (0.0, Payoff::default(), 0);
             for &at in of_pair {
                 let run = &runs[at as usize];
                 past = runs.get(at as usize + 1).map_or(next.len(), |run| run.first_entry as usize);
-                end += run.end;
-                payoff.merge(run.payoff);
+                let range = run.first_entry as usize..past;
+                payoff.merge(run.stake, probability[range.clone()].iter().sum());
+                for entry in range.clone() {
+                    // An end leaves a zero behind, which is dropped when the rows are tidied.
+                    if next[entry] == END {
+                        next[entry] = run.state;
+                        end += std::mem::take(&mut probability[entry]);
+                    }
+                }
                 if !sorted {
-                    let range = run.first_entry as usize..past;
                     let row = Row { next: &next[range.clone()], probability: &probability[range] };
                     draft.dynamics.rows.extend(row);
                 }

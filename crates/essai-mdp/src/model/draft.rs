@@ -6,33 +6,49 @@ use super::{Dynamics, Fault, Labels, MAX_STATES, MAX_TRANSITIONS, Model, ModelEr
 /// How far from 1 a row may sum: probabilities written to four decimals pass, 0.333 does not.
 pub const SUM_TOLERANCE: f64 = 5e-4;
 
+/// A sum of rewards weighted by their probabilities, and the same of their sizes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Stake {
+    weighted: f64,
+    size: f64,
+}
+
+impl Stake {
+    #[inline]
+    pub fn add(&mut self, probability: f64, reward: f64) {
+        self.weighted += probability * reward;
+        self.size += (probability * reward).abs();
+    }
+}
+
 /// An expected reward in the making.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Payoff {
-    weighted: f64,
-    size: f64,
+    stake: Stake,
     mass: f64,
 }
 
 impl Payoff {
     #[inline]
     pub fn add(&mut self, probability: f64, reward: f64) {
-        let weighted = probability * reward;
-        self.merge(Self { weighted, size: weighted.abs(), mass: probability });
+        self.stake.add(probability, reward);
+        self.mass += probability;
     }
 
+    /// Takes in outcomes whose probabilities sum to `mass`.
     #[inline]
-    pub fn merge(&mut self, other: Self) {
-        self.weighted += other.weighted;
-        self.size += other.size;
-        self.mass += other.mass;
+    pub fn merge(&mut self, stake: Stake, mass: f64) {
+        self.stake.weighted += stake.weighted;
+        self.stake.size += stake.size;
+        self.mass += mass;
     }
 
     /// The mean. A fair bet comes out as exactly zero, which at discount 1 is a world of
     /// difference from 1e-17.
     pub fn mean(self) -> f64 {
-        let cancels = self.size.is_finite() && self.weighted.abs() <= 4.0 * ROUNDOFF * self.size;
-        if cancels { 0.0 } else { self.weighted / self.mass }
+        let Stake { weighted, size } = self.stake;
+        let cancels = size.is_finite() && weighted.abs() <= 4.0 * ROUNDOFF * size;
+        if cancels { 0.0 } else { weighted / self.mass }
     }
 }
 
