@@ -54,6 +54,11 @@ impl ModelSource {
         Ok(Self { source, size, is_random, axes })
     }
 
+    /// Whether the seed decides even which states there are.
+    pub fn draws_its_states(&self) -> bool {
+        matches!(self.source, Source::BuiltIn("maze"))
+    }
+
     /// The model. A random one is drawn from the seed of `run`, or from any if there is no run yet.
     pub fn load(&self, inputs: &Inputs, run: Option<&Run>) -> Result<Arc<Model>, Invalid> {
         let seed = run.filter(|_| self.is_random).map(|run| run.seed_for("model"));

@@ -99,3 +99,13 @@ fn refusals_and_failures_have_their_status() {
         assert!(found == status && text.contains(message), "{arguments}: {found} {text}");
     }
 }
+
+#[test]
+fn a_maze_takes_the_policy_solved_for_its_own_seed() {
+    let folder = Folder::with(&[]);
+    for seed in 0..3 {
+        let maze = format!("maze --discount 0.9 --seed {seed}");
+        let best = folder.solve(&format!("{maze} --out {seed}")).unwrap()["start_value"].take();
+        folder.assert_value(&format!("{maze} --policy {seed}/values.csv"), best.as_f64().unwrap());
+    }
+}

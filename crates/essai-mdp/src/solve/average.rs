@@ -27,7 +27,8 @@ pub(super) fn solve(
 ) -> Result<Answer, SolveError> {
     let ends = EndComponents::find(model, |_| true);
     if ends.members.len() == 1 && !model.can_end() {
-        return single_gain(model, settings.method, settings.tolerance, monitor);
+        drop(ends);
+        return single_gain(model, false, settings.method, settings.tolerance, monitor);
     }
     let mut wanted = match settings.tolerance {
         Tolerance::Absolute(error) => error,
@@ -58,17 +59,16 @@ fn many_gains(
     let (mut gains, mut gain_error) = (Vec::new(), 0.0_f64);
     for members in &ends.members {
         members.iter().zip(0..).for_each(|(&state, at)| place[state as usize] = at);
-        let (mut part, mut origin) = (model.offspring(), Vec::new());
-        for &state in members {
-            for pair in model.pairs(state as usize).filter(|&pair| ends.inside[pair]) {
-                part.copy_pair(model, pair, &place, model.reward[pair]);
-                origin.push(pair as u32);
-            }
+        let inside = |&state: &u32| model.pairs(state as usize).filter(|&pair| ends.inside[pair]);
+        let mut part = model.offspring(members.len(), members.iter().flat_map(inside));
+        for state in members {
+            inside(state).for_each(|pair| part.copy_pair(model, pair, &place, model.reward[pair]));
             part.close_state();
         }
-        let answer = single_gain(&part, method, half, monitor)?;
-        for (&state, &pair) in members.iter().zip(&answer.policy) {
-            stay[state as usize] = origin[pair as usize];
+        let answer = single_gain(&part, 2 * part.bytes() > model.bytes(), method, half, monitor)?;
+        for ((state, pair), first) in members.iter().zip(&answer.policy).zip(&part.first_pair) {
+            let original = inside(state).nth((pair - first) as usize);
+            stay[*state as usize] = original.unwrap_or_default() as u32;
         }
         gains.push(answer.values[0]);
         gain_error = gain_error.max(answer.error_bound);
@@ -89,14 +89,19 @@ fn many_gains(
 /// Solves a model whose states all have one optimal gain, by letting the discount approach 1.
 ///
 /// A discount of `1 − η` moves `TV` by at most `η max |V|`, which is small for centred values.
+/// The model is a `large_copy` if it has taken the memory that there was to spare.
 fn single_gain(
     model: &Dynamics,
+    large_copy: bool,
     method: Method,
     tolerance: Tolerance,
     monitor: &mut Monitor,
 ) -> Result<Answer, SolveError> {
     let mut search = Search::new(model, 1.0 - FIRST_LEAK, method);
     search.lazy = true;
+    if large_copy {
+        search.spare_memory();
+    }
     let mut stall = Stall::default();
     loop {
         let backup = search.backup(monitor)?;

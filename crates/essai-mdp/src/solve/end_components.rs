@@ -45,7 +45,7 @@ impl EndComponents {
             }
             let kept = |state: usize| model.pairs(state).filter(|&pair| inside[pair]);
             let next = |pair: usize| rows.row(pair).next.iter().copied();
-            let connected = components(states, |state| kept(state).flat_map(next));
+            let connected = components(model, |state| model.pairs(state), |pair| inside[pair]);
             for (state, &own) in connected.iter().enumerate() {
                 let leaves = |&pair: &usize| next(pair).any(|y| connected[y as usize] != own);
                 leaving.extend(kept(state).filter(leaves).map(|pair| pair as u32));
@@ -66,5 +66,10 @@ impl EndComponents {
             members[*number as usize].push(state as u32);
         }
         Self { component, members, inside }
+    }
+
+    /// The pairs of these `states` that belong to no component.
+    pub fn ways_out(&self, model: &Dynamics, states: &[u32]) -> impl Iterator<Item = usize> {
+        states.iter().flat_map(|&x| model.pairs(x as usize)).filter(|&pair| !self.inside[pair])
     }
 }

@@ -37,6 +37,11 @@ pub enum SolveError {
         /// The absolute error that was asked for.
         tolerance: f64,
     },
+    /// A relative tolerance was asked of values that are zero, or lost in the rewards' rounding.
+    #[error(
+        "the values are all zero, or too near it for a relative tolerance; give an absolute one"
+    )]
+    RelativeToZero,
     /// The values do not fit in `f64`.
     #[error("the values overflow f64; scale the rewards down")]
     Overflow,

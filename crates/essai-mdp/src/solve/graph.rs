@@ -1,5 +1,7 @@
 //! The structure of a model as a graph: which states lead to which.
 
+use std::ops::Range;
+
 use crate::model::Dynamics;
 use crate::model::rows::Row;
 
@@ -106,11 +108,23 @@ pub(super) fn descend(
         .map_or(NONE, |best| best.1)
 }
 
-/// Each state's strongly connected component, by Tarjan's algorithm without recursion.
-pub(super) fn components<I: Iterator<Item = u32>>(
-    states: usize,
-    successors: impl Fn(usize) -> I,
+/// A state on the path of a depth-first search, which may be as long as the model has states.
+struct Frame {
+    state: u32,
+    low: u32,
+    /// The pair being followed, and how many of its successors have been looked at.
+    pair: u32,
+    visited: u32,
+}
+
+/// Each state's strongly connected component, by Tarjan's algorithm without recursion. The edges
+/// are the transitions of those of `pairs(state)` that are `kept`.
+pub(super) fn components(
+    model: &Dynamics,
+    pairs: impl Fn(usize) -> Range<usize>,
+    kept: impl Fn(usize) -> bool,
 ) -> Vec<u32> {
+    let states = model.states();
     let (mut component, mut index) = (vec![NONE; states], vec![NONE; states]);
     let (mut open, mut path, mut count) = (Vec::new(), Vec::new(), 0);
     for root in 0..states {
@@ -119,16 +133,24 @@ pub(super) fn components<I: Iterator<Item = u32>>(
             if let Some(state) = entering.take() {
                 // A place in `open` serves as the index, since only open states are compared.
                 index[state] = open.len() as u32;
-                path.push((state as u32, index[state], successors(state)));
+                let pair = pairs(state).start as u32;
+                path.push(Frame { state: state as u32, low: index[state], pair, visited: 0 });
                 open.push(state as u32);
             }
-            let Some((state, low, rest)) = path.last_mut() else { break };
-            for next in rest.map(|next| next as usize).filter(|&next| component[next] == NONE) {
-                if index[next] == NONE {
-                    entering = Some(next);
-                    break;
+            let Some(Frame { state, low, pair, visited }) = path.last_mut() else { break };
+            let past = pairs(*state as usize).end as u32;
+            while entering.is_none() && *pair < past {
+                let next = model.rows.row(*pair as usize).next.get(*visited as usize);
+                let Some(&next) = next.filter(|_| kept(*pair as usize)) else {
+                    (*pair, *visited) = (*pair + 1, 0);
+                    continue;
+                };
+                *visited += 1;
+                match index[next as usize] {
+                    NONE => entering = Some(next as usize),
+                    seen if component[next as usize] == NONE => *low = seen.min(*low),
+                    _ => {}
                 }
-                *low = index[next].min(*low);
             }
             if entering.is_none() {
                 let (state, low) = (*state as usize, *low);
@@ -138,7 +160,7 @@ pub(super) fn components<I: Iterator<Item = u32>>(
                         .for_each(|member| component[member as usize] = count);
                     count += 1;
                 } else if let Some(parent) = path.last_mut() {
-                    parent.1 = low.min(parent.1);
+                    parent.low = low.min(parent.low);
                 }
             }
         }
@@ -149,7 +171,7 @@ pub(super) fn components<I: Iterator<Item = u32>>(
 /// The states of a class that `policy` never leaves and in which the episode never ends, if any.
 pub(super) fn trap(model: &Dynamics, policy: &[u32]) -> Option<Vec<usize>> {
     let successors = |state: usize| model.rows.row(policy[state] as usize).next.iter().copied();
-    let component = components(policy.len(), successors);
+    let component = components(model, |x| policy[x] as usize..policy[x] as usize + 1, |_| true);
     let mut leaky = vec![false; policy.len()];
     for (state, &own) in component.iter().enumerate() {
         leaky[own as usize] |= model.rows.end(policy[state] as usize) > 0.0

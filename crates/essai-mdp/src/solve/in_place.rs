@@ -58,7 +58,18 @@ impl Sweeper {
                 part.copy_from_slice(&values[first..][..part.len()]);
             });
         }
-        let others = &self.snapshot;
+        self.sweep_from(&self.snapshot, values, backwards, step)
+    }
+
+    /// The same, for a caller who holds a copy of the values, `others`, and so spares another.
+    pub fn sweep_from(
+        &self,
+        others: &[f64],
+        values: &mut [f64],
+        backwards: bool,
+        step: impl Fn(usize, f64, &View) -> f64 + Sync,
+    ) -> Spread {
+        let others = if self.block < values.len() { others } else { &[] };
         let parts = map_chunks(values, self.block, |first, own| {
             let mut steps = Spread::EMPTY;
             for visit in 0..own.len() {

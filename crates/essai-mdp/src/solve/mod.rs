@@ -110,6 +110,19 @@ impl Stall {
     }
 }
 
+/// Names the true cause if a relative tolerance failed for being a fraction of next to nothing.
+fn blame_zero_values(error: SolveError, asked: Tolerance, rewards: &[f64]) -> SolveError {
+    let sizes = rewards.iter().map(|reward| reward.abs()).filter(|&size| size > 0.0);
+    let least_reward = sizes.fold(f64::MAX, f64::min);
+    match (&error, asked) {
+        (
+            SolveError::Precision { tolerance, .. } | SolveError::LongEpisodes { tolerance },
+            Tolerance::Relative(fraction),
+        ) if tolerance / fraction < 1e-3 * least_reward => SolveError::RelativeToZero,
+        _ => error,
+    }
+}
+
 /// Finds the optimal values and a policy.
 ///
 /// Large models use the current rayon pool, whose size never changes the result.
@@ -145,7 +158,8 @@ pub fn solve_with(
             horizon::solve(dynamics, steps, discount, &settings, &mut monitor)
         }
         Criterion::Average => average::solve(dynamics, &settings, &mut monitor),
-    }?;
+    }
+    .map_err(|error| blame_zero_values(error, settings.tolerance, &dynamics.reward))?;
     // Adding zero turns the −0 of a cost into 0.
     let signed =
         |values: Vec<f64>| values.into_iter().map(|v| model.sense().sign() * v + 0.0).collect();

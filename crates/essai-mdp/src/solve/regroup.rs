@@ -13,16 +13,23 @@ impl Dynamics {
         self.close_pair(reward, model.rows.end(pair));
     }
 
-    /// An empty model that is to take rows from this one.
-    pub(super) fn offspring(&self) -> Self {
-        Self { longest_row: self.longest_row, ..Self::default() }
+    /// An empty model with room for these of this one's `pairs`, in so many `states`. Arrays that
+    /// grew by doubling would leave as much again in holes.
+    pub(super) fn offspring(&self, states: usize, pairs: impl Iterator<Item = usize>) -> Self {
+        let add = |(count, sum), pair| (count + 1, sum + self.rows.range(pair).len());
+        let (pairs, entries) = pairs.fold((0, 0), add);
+        let mut copy = Self { longest_row: self.longest_row, ..Self::default() };
+        (copy.rows.next, copy.rows.probability) = (with_room(entries), with_room(entries));
+        // A quotient gives each component one more pair, and it has no more of them than states.
+        copy.rows.start.reserve_exact(pairs + states);
+        copy.reward.reserve_exact(pairs + states);
+        copy.first_pair.reserve_exact(states);
+        copy
     }
 
     /// The same model with its states in the ranking's order.
     pub(super) fn renumbered(&self, ranking: &Ranking) -> Self {
-        let mut copy = self.offspring();
-        copy.rows.next = with_room(self.rows.next.len());
-        copy.rows.probability = with_room(self.rows.next.len());
+        let mut copy = self.offspring(self.states(), 0..self.rows.len());
         for &state in &ranking.order {
             for pair in self.pairs(state as usize) {
                 copy.copy_pair(self, pair, &ranking.rank, self.reward[pair]);
@@ -42,8 +49,6 @@ pub(super) struct Quotient {
     pub model: Dynamics,
     /// Each original state's number here.
     pub class: Vec<u32>,
-    /// Each pair's original; [`NONE`] for settling.
-    origin: Vec<u32>,
 }
 
 impl Quotient {
@@ -71,22 +76,20 @@ impl Quotient {
             let members = component(leader).map_or(std::slice::from_ref(leader), Vec::as_slice);
             members.iter().for_each(|&member| class[member as usize] = number);
         }
-        let (mut model, mut origin) = (original.offspring(), Vec::new());
+        let kept = (0..original.rows.len()).filter(|&pair| !ends.inside[pair]);
+        let mut model = original.offspring(leaders.len(), kept);
         for leader in &leaders {
             if component(leader).is_some() {
                 model.close_pair(settling_reward(ends.component[*leader as usize] as usize), 1.0);
-                origin.push(NONE);
             }
-            for &member in component(leader).map_or(std::slice::from_ref(leader), Vec::as_slice) {
-                for pair in original.pairs(member as usize).filter(|&pair| !ends.inside[pair]) {
-                    model.copy_pair(original, pair, &class, reward(pair));
-                    origin.push(pair as u32);
-                }
+            let members = component(leader).map_or(std::slice::from_ref(leader), Vec::as_slice);
+            for pair in ends.ways_out(original, members) {
+                model.copy_pair(original, pair, &class, reward(pair));
             }
             model.close_state();
         }
         model.rows.tidy();
-        Ok(Self { model, class, origin })
+        Ok(Self { model, class })
     }
 
     /// The original policy that does what `policy` does here. In a component that is to be left it
@@ -98,7 +101,20 @@ impl Quotient {
         policy: &[u32],
         stay: impl Fn(usize) -> u32,
     ) -> Vec<u32> {
-        let chosen = |state: usize| self.origin[policy[self.class[state] as usize] as usize];
+        let slot = |state: usize| {
+            let class = self.class[state] as usize;
+            policy[class] - self.model.first_pair[class]
+        };
+        // A component's first pair here is to settle, which has no original.
+        let way_out = |members: &Vec<u32>| {
+            let nth = slot(members[0] as usize).checked_sub(1)?;
+            ends.ways_out(original, members).nth(nth as usize).map(|pair| pair as u32)
+        };
+        let exits: Vec<u32> = ends.members.iter().map(|of| way_out(of).unwrap_or(NONE)).collect();
+        let chosen = |state: usize| match ends.component[state] {
+            NONE => original.first_pair[state] + slot(state),
+            component => exits[component as usize],
+        };
         let owns = |&state: &usize| original.pairs(state).contains(&(chosen(state) as usize));
         let never = |pair: usize| if ends.inside[pair] { 0.0 } else { f64::INFINITY };
         let mut ranking = Ranking::new(original.states());

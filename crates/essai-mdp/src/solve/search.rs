@@ -21,6 +21,10 @@ use crate::model::Dynamics;
 const MODIFIED_DEPTH: i32 = 20;
 /// Gauss-Seidel sweeps between two certificates.
 const GAUSS_SEIDEL_BATCH: usize = 16;
+/// Below this, a model's memory is of no account.
+const SMALL_MODEL_BYTES: usize = 16 << 20;
+/// With this much of a model to each state, the solver's vectors take less than half as much.
+const ROOMY_STATE_BYTES: usize = 160;
 
 /// A step from an old value to a new one: all the way, or half of it if `lazy`.
 fn step(lazy: bool) -> impl Fn(f64, f64) -> f64 {
@@ -32,6 +36,8 @@ pub(super) struct Search<'a> {
     /// The original number of each state; empty unless the model has been renumbered.
     order: Vec<u32>,
     original: &'a Dynamics,
+    /// Whether `original` is itself a copy of the caller's model.
+    is_copy: bool,
     pub method: Method,
     pub discount: f64,
     /// Steps go half way, as periodic chains need when the discount is all but 1.
@@ -57,6 +63,7 @@ impl<'a> Search<'a> {
             model: Cow::Borrowed(model),
             order: Vec::new(),
             original: model,
+            is_copy: false,
             method,
             discount,
             lazy: false,
@@ -176,12 +183,21 @@ impl<'a> Search<'a> {
         })
     }
 
+    /// Notes that the model is a copy of the caller's, so that little more memory is taken.
+    pub fn spare_memory(&mut self) {
+        // With short rows elimination needs its room, and nothing else would keep within bounds.
+        let least = SMALL_MODEL_BYTES.max(ROOMY_STATE_BYTES * self.values.len());
+        self.evaluator.cramped = self.model.bytes() >= least;
+        self.is_copy = true;
+    }
+
     /// Whether a second copy of the model would help, and leave the memory within 2.5 times it.
     /// An undiscounted model comes well numbered.
     fn can_renumber(&self) -> bool {
         let bytes = self.model.bytes();
-        let fits = bytes < 16 << 20 || bytes >= 160 * self.values.len();
-        fits && self.order.is_empty()
+        let roomy = !self.is_copy && bytes >= ROOMY_STATE_BYTES * self.values.len();
+        (bytes < SMALL_MODEL_BYTES || roomy)
+            && self.order.is_empty()
             && self.discount < 1.0
             && !matches!(self.bellman, Bellman::Shared(_))
     }

@@ -51,6 +51,7 @@ pub(super) fn solve(
 ) -> Result<Answer, SolveError> {
     let states = model.states();
     let mut search = Search::new(model, 1.0, method);
+    search.spare_memory();
     let mut policy: Vec<u32> = (0..states).map(|x| descend(model, x, |y| y, |_| true)).collect();
     let mut margin = tolerance.at(Spread::of(&model.reward).size()) / FIRST_LENGTH;
     let mut lower = first_lower_bound(model, &policy, margin.max(VANISHING), &mut search, monitor)?;
@@ -150,12 +151,13 @@ fn first_lower_bound(
     monitor: &mut Monitor,
 ) -> Result<Vec<f64>, SolveError> {
     let chain = Chain::new(&model.rows, policy, 1.0);
-    let rewards: Vec<f64> = policy.iter().map(|&pair| model.reward[pair as usize]).collect();
+    // The search has no values yet, so their room can hold the rewards.
+    update(&mut search.values, |state, _| model.reward[policy[state] as usize]);
     let (mut values, mut size) = (vec![0.0; policy.len()], 0.0);
     for _ in 0..REFINEMENTS {
         monitor.spend(chain.work)?;
         let residual =
-            chain.apply(&rewards, &values, &mut search.image, |x, image| image - values[x]);
+            chain.apply(&search.values, &values, &mut search.image, |x, image| image - values[x]);
         let noise = noise(model, size, residual.size());
         let margin = margin.max(LEAST_MARGIN * noise);
         if !(noise + residual.sum).is_finite() {

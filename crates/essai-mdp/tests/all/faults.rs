@@ -218,3 +218,13 @@ fn bad_settings_and_overflow_are_errors() {
     let settings = Settings::discounted(0.999).tolerance(Tolerance::Relative(1e-6));
     assert_eq!(solve(&huge, &settings), Err(SolveError::Overflow));
 }
+
+#[test]
+fn a_relative_tolerance_on_zero_values_names_the_cause() {
+    let idle = model(&[("a", "pay", "a", 1.0, -1.0), ("a", "rest", "a", 1.0, 0.0)]);
+    let relative = |criterion| Settings::new(criterion).tolerance(Tolerance::Relative(1e-6));
+    assert_eq!(solve(&idle, &relative(Criterion::Total)), Err(SolveError::RelativeToZero));
+    let too_fine = Settings::discounted(0.999).tolerance(Tolerance::Relative(1e-15));
+    let refusal = solve(&builtin::forest(3, 0.1).unwrap(), &too_fine);
+    assert!(matches!(refusal, Err(SolveError::Precision { .. })), "{refusal:?}");
+}

@@ -114,6 +114,10 @@ impl Solve {
         ModelSource::new(inputs, &self.model, self.size, self.axes)
     }
 
+    fn policy_source(&self, inputs: &Inputs) -> Result<Option<Source>, Invalid> {
+        self.policy.as_ref().map(|policy| inputs.resolve(policy, &["uniform"])).transpose()
+    }
+
     fn problem(&self, inputs: &Inputs, run: Option<&Run>) -> Result<Problem, Invalid> {
         let model = self.source(inputs)?.load(inputs, run)?;
         let states = model.states().count();
@@ -123,12 +127,7 @@ impl Solve {
                 format!("{states} states do not fill rows of {width}"),
             ));
         }
-        let chain = match self
-            .policy
-            .as_ref()
-            .map(|policy| inputs.resolve(policy, &["uniform"]))
-            .transpose()?
-        {
+        let chain = match self.policy_source(inputs)? {
             None => None,
             Some(Source::BuiltIn(_)) => Some(
                 model
@@ -242,6 +241,7 @@ fn refusal(error: SolveError) -> Result<Invalid, SolveError> {
         SolveError::Precision { .. }
         | SolveError::LongEpisodes { .. }
         | SolveError::Setting { .. } => &["tolerance", "discount", "model"],
+        SolveError::RelativeToZero => &["relative", "tolerance"],
         SolveError::GaussSeidelAverage => &["method"],
         _ => &["discount", "criterion", "model"],
     };
@@ -277,7 +277,8 @@ impl Experiment for Solve {
         }
         self.size = source.size;
         // A random model would be drawn here only to be drawn again from the run's seed.
-        let nothing_to_check = source.is_random && self.start.is_empty() && self.policy.is_none();
+        let names_states = self.policy_source(inputs)?.is_some() || !self.start.is_empty();
+        let nothing_to_check = source.draws_its_states() || source.is_random && !names_states;
         let problem = (!nothing_to_check).then(|| self.problem(inputs, None)).transpose()?;
         self.settle_discount(problem.and_then(|problem| problem.model.discount()))?;
         if self.horizon.is_some() {

@@ -7,7 +7,7 @@
 use super::Chain;
 use crate::model::rows::dense_dot;
 use crate::solve::SolveError;
-use crate::solve::in_place::{Sweeper, stretch};
+use crate::solve::in_place::{Sweeper, View, stretch};
 use crate::solve::monitor::Monitor;
 use crate::solve::vector::{CHUNK, Spread, map_chunks, sum, update};
 
@@ -21,6 +21,18 @@ pub(super) struct Smoother<'a> {
     sweeper: Sweeper,
     /// `κ`; zero if the level matters.
     pub deflation: f64,
+}
+
+/// What a sweep adds to a state's value.
+fn step(
+    chain: &Chain,
+    stretch: &[f32],
+    b: impl Fn(usize) -> f64 + Sync,
+) -> impl Fn(usize, f64, &View) -> f64 + Sync {
+    move |state, value, view| {
+        let residual = (b(state) - value) + chain.discount * view.expect(chain.row(state));
+        f64::from(stretch[state]) * residual
+    }
 }
 
 impl<'a> Smoother<'a> {
@@ -40,18 +52,19 @@ impl<'a> Smoother<'a> {
 
     /// One sweep towards the solution for the constants `b(state)`.
     pub fn sweep(&mut self, x: &mut [f64], backwards: bool, b: impl Fn(usize) -> f64 + Sync) {
-        let (chain, stretch) = (self.chain, &self.stretch);
-        self.sweeper.sweep(x, backwards, |state, value, view| {
-            let residual = (b(state) - value) + chain.discount * view.expect(chain.row(state));
-            f64::from(stretch[state]) * residual
-        });
+        self.sweeper.sweep(x, backwards, step(self.chain, &self.stretch, b));
+    }
+
+    /// Sets `out` to what one such sweep forwards makes of `x`.
+    fn sweep_into(&self, x: &[f64], out: &mut [f64], b: impl Fn(usize) -> f64 + Sync) {
+        out.copy_from_slice(x);
+        self.sweeper.sweep_from(x, out, false, step(self.chain, &self.stretch, b));
     }
 
     /// `out = (I − G) x`, where `G` is a sweep with no constants. Gives `(out·out, out·other)`.
-    fn multiply(&mut self, x: &[f64], out: &mut [f64], other: &[f64]) -> (f64, f64) {
-        out.copy_from_slice(x);
+    fn multiply(&self, x: &[f64], out: &mut [f64], other: &[f64]) -> (f64, f64) {
         let level = self.level(x);
-        self.sweep(out, false, |_| -level);
+        self.sweep_into(x, out, |_| -level);
         let parts = map_chunks(out, CHUNK, |first, part| {
             part.iter_mut().zip(&x[first..]).for_each(|(out, x)| *out = x - *out);
             (dense_dot(part, part), dense_dot(part, &other[first..][..part.len()]))
@@ -72,17 +85,19 @@ fn shadow_product(x: &mut [f64]) -> f64 {
 
 /// Improves on `start` until the residual seems within `target(spread of x)`, the method breaks
 /// down, or the monitor's work reaches `limit`. The result may be worse: the caller must check.
+/// An empty `start` stands for zero.
 pub(super) fn bicgstab(
-    smoother: &mut Smoother,
+    smoother: &Smoother,
     b: &[f64],
     start: &[f64],
     target: impl Fn(Spread) -> f64,
     limit: u64,
     monitor: &mut Monitor,
 ) -> Result<Vec<f64>, SolveError> {
-    let (mut x, mut r) = (start.to_vec(), start.to_vec());
-    let level = smoother.level(start);
-    smoother.sweep(&mut r, false, |state| b[state] - level);
+    let mut x = start.to_vec();
+    x.resize(b.len(), 0.0);
+    let (mut r, level) = (vec![0.0; b.len()], smoother.level(&x));
+    smoother.sweep_into(&x, &mut r, |state| b[state] - level);
     let first_size = update(&mut r, |i, swept| swept - x[i]).size();
     let (mut p, mut v, mut t) = (r.clone(), vec![0.0; b.len()], vec![0.0; b.len()]);
     let mut rho = shadow_product(&mut r);

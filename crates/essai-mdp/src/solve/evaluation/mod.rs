@@ -89,6 +89,11 @@ impl Evaluator {
         (self.packed, self.lanes) = Default::default();
     }
 
+    /// Whether to copy the chain's rows. With few actions they are a large part of the model.
+    fn packs(&self, chain: &Chain) -> bool {
+        Packed::helps(chain) && !(self.cramped && chain.rows.len() < 8 * chain.pick.len())
+    }
+
     /// Sweeps `x ← b + γPx` from `x = b` until `done(sweeps so far, residual)`. `store(old, new)`
     /// gives what is kept of each new entry.
     pub fn sweep(
@@ -99,7 +104,7 @@ impl Evaluator {
         done: impl FnMut(i32, Spread) -> bool,
         monitor: &mut Monitor,
     ) -> Result<Estimate, SolveError> {
-        let chain = if Packed::helps(chain) { self.packed.of(chain) } else { *chain };
+        let chain = if self.packs(chain) { self.packed.of(chain) } else { *chain };
         let apply =
             |x: &[f64], out: &mut [f64]| chain.apply(b, x, out, |state, new| store(x[state], new));
         repeat(&chain, b.to_vec(), apply, done, monitor)
@@ -119,7 +124,7 @@ impl Evaluator {
             let (mut width, mut slow) = (0.0, false);
             let first = spread.with_zero_if(level_matters).width();
             // A shortest path cannot have its values overshoot even by a rounding in f32.
-            let single = Packed::helps(chain)
+            let single = self.packs(chain)
                 && chain.discount < 1.0
                 && (1e-25..1e25).contains(&spread.size())
                 && self.lanes.load(&self.packed.of(chain), chain.pick);
@@ -197,7 +202,8 @@ impl Evaluator {
     ) -> Result<Estimate, SolveError> {
         let fine = |x: Spread| goal.fine.max(64.0 * ROUNDOFF * x.size());
         let width = |residual: Spread| residual.with_zero_if(level_matters).width();
-        let (mut x, mut residual, mut spent) = (vec![0.0; b.len()], spread, 0);
+        // An empty `x` stands for zero, and takes no room during the first round.
+        let (mut x, mut residual, mut spent) = (Vec::new(), spread, 0);
         loop {
             if let Some(x) = self.eliminate(chain, b, monitor)? {
                 return Ok(Estimate { x, low: 0.0, fine: true });
@@ -209,7 +215,7 @@ impl Evaluator {
             // A residual of e leaves an error of up to e / (1 − γ), to set against the true mean.
             let leak = (1.0 - chain.discount + smoother.deflation) / b.len() as f64;
             let target = |x: Spread| goal.rough.min(0.1 * leak * x.sum).max(fine(x));
-            let candidate = bicgstab(&mut smoother, b, &x, |x| target(x) / 4.0, limit, monitor)?;
+            let candidate = bicgstab(&smoother, b, &x, |x| target(x) / 4.0, limit, monitor)?;
             let mut scratch = vec![0.0; b.len()];
             let achieved = chain.apply(b, &candidate, &mut scratch, |_, _| 0.0);
             monitor.spend(3 * chain.work)?;
@@ -217,6 +223,7 @@ impl Evaluator {
             if achieved.sum.is_finite() && width(achieved) < width(residual) {
                 (x, residual) = (candidate, achieved);
             }
+            x.resize(b.len(), 0.0);
             // Gauss-Seidel always converges, so it gets equal time when BiCGSTAB falters.
             if !halved && spent + monitor.work - before < goal.budget {
                 let level = smoother.level(&x);
