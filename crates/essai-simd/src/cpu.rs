@@ -14,21 +14,6 @@ pub fn level() -> Level {
     *LEVEL
 }
 
-/// The name of [`level`], to print beside a timing.
-pub fn level_name() -> &'static str {
-    match level() {
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        Level::Avx512(_) => "avx512",
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        Level::Avx2(_) => "avx2",
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        Level::Sse4_2(_) => "sse4.2",
-        #[cfg(target_arch = "aarch64")]
-        Level::Neon(_) => "neon",
-        _ => "baseline",
-    }
-}
-
 #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
 fn capped(best: Level, cap: &str) -> Level {
     let lower = match cap {

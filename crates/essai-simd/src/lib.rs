@@ -20,7 +20,7 @@ mod cpu;
 mod maths;
 mod real;
 
-pub use cpu::{level, level_name};
+pub use cpu::level;
 pub use fearless_simd::{self, Level, dispatch, prelude};
 pub use maths::{constant, exp, ln, sigmoid, tanh};
 pub use real::{Real, Vector};

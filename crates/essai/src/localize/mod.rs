@@ -126,13 +126,11 @@ impl Experiment for Localize {
             // One fold validates on the scans that another tests on.
             outcome.saw_test_data("validation_accuracy");
         }
-        if let Some(copies) = self.copies {
-            let scans = world.spots().len() / (1 + copies);
+        if let Place::Log(_) = *scene.place {
+            let scans = world.spots().len() / (1 + self.copies.unwrap_or(0));
             outcome.note(format!(
                 "Read {scans} scans. Four folds along the path test on {tests} of them."
             ));
-        }
-        if let Place::Log(_) = *scene.place {
             let [x, y] =
                 scene.extent().map(|(low, size)| format!("{low:.3} to {:.3} m", low + size));
             outcome.note(format!(
