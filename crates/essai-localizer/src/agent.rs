@@ -25,6 +25,17 @@ impl Agent {
         self.network.blueprint.budget
     }
 
+    /// Keeps `text` under `name`, through saving and loading. A robot's agent holds its
+    /// preprocessing and its grid this way.
+    pub fn attach(&mut self, name: &str, text: String) {
+        self.network.blueprint.attachments.insert(name.to_owned(), text);
+    }
+
+    /// What was [attached](Self::attach) under `name`.
+    pub fn attachment(&self, name: &str) -> Option<&str> {
+        self.network.blueprint.attachments.get(name).map(String::as_str)
+    }
+
     /// The agent as a safetensors file, with all but the weights as JSON in its metadata.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
         let description = serde_json::to_string(&self.network.blueprint)?;

@@ -1,6 +1,8 @@
 //! An agent without its weights. Saved agents hold this as JSON, so it is a stored format: a new
 //! field needs a default that leaves the agents saved before it unchanged.
 
+use std::collections::BTreeMap;
+
 use essai_world::{Repertoire, Scaling};
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +38,8 @@ pub(crate) struct Blueprint {
     pub model: Model,
     pub hidden: usize,
     pub choices: Choices,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attachments: BTreeMap<String, String>,
 }
 
 impl Blueprint {

@@ -199,6 +199,7 @@ impl Settings {
             (Policy::Free, false) => (Choices::Any, Choices::Any),
         };
         let mut blueprint = Blueprint {
+            attachments: Default::default(),
             repertoire: repertoire.clone(),
             scalings: vec![Scaling::NONE; repertoire.actions.len()],
             classes: world.classes(),

@@ -19,7 +19,7 @@ impl Digest {
     }
 
     /// Hashes a value through its JSON form.
-    pub(crate) fn of(value: &impl Serialize) -> Self {
+    pub fn of(value: &impl Serialize) -> Self {
         Self::of_bytes(&serde_json::to_vec(value).expect("a key must have a JSON form"))
     }
 

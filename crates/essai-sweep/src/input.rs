@@ -181,7 +181,8 @@ impl InputFile {
         Invalid::key(&self.key, format!("{}: {cause}", self.path().display()))
     }
 
-    pub(crate) fn digest(&self) -> Result<Digest, Invalid> {
+    /// The hash of its content.
+    pub fn digest(&self) -> Result<Digest, Invalid> {
         if let Some(&digest) = self.watched.digest.get() {
             return Ok(digest);
         }

@@ -33,8 +33,16 @@ const DEFAULT: Objective = Objective {
 fn network(model: Model, choices: Choices, budget: usize) -> Network<f64> {
     let repertoire = Repertoire::turning(Action::reading("image", 'I', 6));
     let scalings = vec![Scaling::NONE; 3];
-    let blueprint =
-        Blueprint { repertoire, scalings, classes: 16, budget, model, hidden: 5, choices };
+    let blueprint = Blueprint {
+        repertoire,
+        scalings,
+        classes: 16,
+        budget,
+        model,
+        hidden: 5,
+        choices,
+        attachments: Default::default(),
+    };
     let rng = &mut Pcg64::seed_from_u64(7);
     let mut network = Network::new(blueprint, rng).unwrap();
     if let Body::Recurrent(body) = &network.body {

@@ -2,25 +2,17 @@
 
 use essai_localizer::essai_world::World;
 use essai_localizer::{self as library, Descent, Model, SettingError, Settings};
-use essai_sweep::{Input, Inputs, Invalid};
+use essai_sweep::{Inputs, Invalid};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::world::{Place, Scene, Sensor};
+use super::world::{Scene, WorldKeys};
 
-// The default recipe on a log. A few thousand scans are soon learned by heart; with moved copies
-// and a little noise, longer training helps instead.
-const LOG_UPDATES: usize = 8000;
-const LOG_MIN_EPOCHS: usize = 4;
-const LOG_NOISE: f64 = 0.05;
-/// Copies of all scans together, and the range of copies of each.
-const LOG_COPIES: (usize, usize, usize) = (100_000, 2, 48);
-
-/// Trains an agent to name its cell, in a 4 × 4 grid, after a few actions of its choice.
+/// Trains an agent to name its cell after a few actions of its choice.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Localize {
-    /// `maze-a`, `maze-a2`, `maze-b`, `maze-b2`, a text maze, or a CARMEN log (plain or gzip).
-    pub(super) world: Input,
+    #[serde(flatten)]
+    pub(super) place: WorldKeys,
     /// The set of defaults for the keys below.
     recipe: Recipe,
     /// Actions in an episode.
@@ -36,19 +28,10 @@ pub struct Localize {
     /// The size of its state. With `concatenation`, 0 is a linear classifier.
     #[schemars(range(min = 0, max = 1024))]
     pub(super) hidden: usize,
-    /// What the agent carries in a maze; a camera if not given.
-    pub(super) sensor: Option<Sensor>,
-    /// Rays in a view of a maze; 10 if not given.
-    #[schemars(range(min = 1, max = 512))]
-    pub(super) rays: Option<usize>,
-    /// On a log, copies of each training scan as it would look from nearby. The default recipe
-    /// makes about 100,000 in all.
-    #[schemars(range(min = 0, max = 256))]
-    pub(super) copies: Option<usize>,
     /// Poses in one update.
     #[schemars(range(min = 1, max = 1_000_000))]
     batch: usize,
-    /// Passes over the training poses. On a log, the default recipe sets it by the log's length.
+    /// Passes over the training poses. For a robot, the default recipe sets it by their number.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub(super) epochs: usize,
     /// The update rule.
@@ -176,16 +159,13 @@ impl Cell {
 macro_rules! translate {
     ($($key:ident),+) => {
         impl Localize {
-            fn following(recipe: Recipe, world: Input) -> Self {
+            fn following(recipe: Recipe, place: WorldKeys) -> Self {
                 let settings = if recipe == Recipe::Thesis { Settings::thesis() } else { Settings::default() };
                 Self {
-                    world,
+                    place,
                     recipe,
                     policy: Policy::Free,
                     sequence: None,
-                    sensor: None,
-                    rays: None,
-                    copies: None,
                     cell: settings.model.into(),
                     optimizer: settings.descent.into(),
                     form: settings.form.into(),
@@ -231,16 +211,15 @@ translate!(
 
 impl Default for Localize {
     fn default() -> Self {
-        Self::following(Recipe::Default, Input::default())
+        Self::following(Recipe::Default, WorldKeys::default())
     }
 }
 
 impl Localize {
     /// Sets every key to what the recipe, the world and the keys that the user gave imply.
     pub(super) fn apply_recipe(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
-        let place = self.place(inputs)?.1;
-        let given = std::mem::replace(self, Self::following(self.recipe, self.world.clone()));
-        self.fill_in(&place);
+        let given = std::mem::replace(self, Self::following(self.recipe, self.place.clone()));
+        let advice = self.place.fill_in(self.recipe == Recipe::Default, inputs)?;
         if given.cell == Cell::Concatenation || given.sequence.is_some() {
             self.policy = Policy::Forced;
         }
@@ -250,13 +229,9 @@ impl Localize {
         if self.recipe == Recipe::Default {
             self.policy_rate = given.rate;
         }
-        if matches!(*place, Place::Log(_)) && self.recipe == Recipe::Default {
-            let (recorded, (all, fewest, most)) = (&self.load(inputs)?.data, LOG_COPIES);
-            let copies =
-                given.copies.unwrap_or((all / recorded.world.spots().len()).clamp(fewest, most));
-            let updates = recorded.folds[0].train.len() * (1 + copies) / given.batch.max(1);
-            self.epochs = LOG_UPDATES.div_ceil(updates.max(1)).max(LOG_MIN_EPOCHS);
-            (self.copies, self.noise) = (Some(copies), LOG_NOISE);
+        if let Some(advice) = advice {
+            (self.epochs, self.noise) = (advice.epochs(given.batch), advice.noise);
+            self.hidden = advice.hidden.unwrap_or(self.hidden);
         }
         Ok(())
     }
@@ -267,7 +242,6 @@ impl Localize {
 
     /// Checks the keys against the world, and spells out the forced sequence.
     pub(super) fn settle(&mut self, scene: &Scene) -> Result<(), Invalid> {
-        self.fill_in(&scene.place);
         let world = &scene.data.world;
         self.forced_sequence(world)?;
         let settings = self.settings(world)?;

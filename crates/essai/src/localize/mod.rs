@@ -2,7 +2,7 @@
 
 mod keys;
 mod outputs;
-mod world;
+pub(crate) mod world;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -11,7 +11,6 @@ use essai_sweep::{Experiment, Failure, Inputs, Invalid, Metric, Outcome, Run};
 use rayon::prelude::*;
 
 pub use keys::Localize;
-use world::Place;
 
 /// Multiplications and additions that one core does in a second, for the guess of a run's time.
 const FLOPS: f64 = 1.5e11;
@@ -37,7 +36,7 @@ impl Experiment for Localize {
         vec![
             accuracy("test_accuracy", "Test poses whose cell is named rightly, all folds pooled").test(),
             accuracy("wide_accuracy", "Accuracy on a maze's wide set: its test spots and all unused ones, at four headings").test(),
-            accuracy("nearest_accuracy", "On a log, the test accuracy of the nearest training scan along the forced sequence").test(),
+            accuracy("nearest_accuracy", "For a robot, the test accuracy of the nearest training pose along the forced sequence").test(),
             accuracy("validation_accuracy", "Validation poses whose cell is named rightly").picks_best(),
             Metric::lower("training_loss", "Cross-entropy of the training episodes in the epoch kept"),
             Metric::lower("mean_cost", "Cost of a test episode's actions"),
@@ -50,16 +49,16 @@ impl Experiment for Localize {
     }
 
     fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
-        let scene = self.load(inputs)?;
+        let scene = self.place.check(inputs)?;
         self.settle(&scene)
     }
 
     fn cost(&self, inputs: &Inputs) -> f64 {
         let seconds = || {
-            let data = &self.load(inputs).ok()?.data;
+            let scene = self.place.outline(inputs).ok()?;
+            let data = &scene.data;
             let states = self.settings(&data.world).ok()?.check(&data.world).ok()?;
-            let poses: usize =
-                data.folds.iter().map(|fold| fold.train.len() + fold.synthetic.len()).sum();
+            let poses: usize = data.folds.iter().map(|fold| self.place.poses(fold)).sum();
             let (hidden, width) =
                 (self.hidden as f64, data.world.repertoire().actions[0].width as f64);
             let per_state = 6.0 * self.cell.products() * (hidden + 16.0) * (hidden + width);
@@ -69,7 +68,7 @@ impl Experiment for Localize {
     }
 
     fn run(&self, inputs: &Inputs, run: &Run) -> Result<Outcome, Failure> {
-        let scene = self.load(inputs)?;
+        let scene = self.place.load(inputs)?;
         let (data, world) = (&scene.data, &scene.data.world);
         let settings = self.settings(world)?;
 
@@ -103,12 +102,12 @@ impl Experiment for Localize {
         if let Some(wide) = &wide {
             outcome.metric("wide_accuracy", wide.accuracy());
         }
-        if let Place::Log(_) = *scene.place {
+        if scene.has_baseline {
             let sequence = self.forced_sequence(world)?;
             let count =
                 || data.folds.iter().map(|split| nearest_neighbour(world, split, &sequence)).sum();
             let correct = inputs.cached::<usize, essai_localizer::Error>(
-                (&scene.source, &sequence),
+                (scene.identity, &sequence),
                 |_| 8,
                 count,
             )?;
@@ -126,16 +125,8 @@ impl Experiment for Localize {
             // One fold validates on the scans that another tests on.
             outcome.saw_test_data("validation_accuracy");
         }
-        if let Place::Log(_) = *scene.place {
-            let scans = world.spots().len() / (1 + self.copies.unwrap_or(0));
-            outcome.note(format!(
-                "Read {scans} scans. Four folds along the path test on {tests} of them."
-            ));
-            let [x, y] =
-                scene.extent().map(|(low, size)| format!("{low:.3} to {:.3} m", low + size));
-            outcome.note(format!(
-                "The 4 × 4 cells cover x from {x} and y from {y}, by rows from the lowest."
-            ));
+        for note in &scene.notes {
+            outcome.note(note);
         }
         if self.is_free() {
             let form = if folds[0].training.is_exact { "exact" } else { "sampled" };
@@ -146,7 +137,7 @@ impl Experiment for Localize {
             outputs::draw(&mut outcome, &scene, &folds, wide.as_ref());
         }
         if run.wants_tables() {
-            outputs::save(&mut outcome, data, &folds)?;
+            outputs::save(&mut outcome, &scene, &folds)?;
         }
         Ok(outcome)
     }

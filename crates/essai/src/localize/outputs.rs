@@ -7,7 +7,7 @@ use essai_localizer::{Checkpoint, Evaluation};
 use essai_sweep::{Bars, Failure, Heatmap, Lines, Outcome, Table};
 
 use super::Fold;
-use super::world::{Place, Scene};
+use super::world::Scene;
 
 /// Squares along the longer side of the map of errors; a multiple of the grid's 4 cells.
 const MAP_SQUARES: f64 = 40.0;
@@ -83,7 +83,7 @@ pub(super) fn draw(
 
 fn error_map<'a>(scene: &Scene, answers: impl Iterator<Item = (&'a Pose, &'a usize)>) -> Heatmap {
     let spots = scene.data.world.spots();
-    let [(left, width), (bottom, height)] = scene.extent();
+    let [(left, width), (bottom, height)] = scene.extent;
     let [columns, rows] = [width, height]
         .map(|side| ((MAP_SQUARES * side / width.max(height)).round() as usize).max(1));
     let square = |share: f64, count: usize| ((share * count as f64) as usize).min(count - 1);
@@ -100,13 +100,12 @@ fn error_map<'a>(scene: &Scene, answers: impl Iterator<Item = (&'a Pose, &'a usi
     let map = Heatmap::new("Where the agent errs", "wrong answers", columns, shares)
         .percent()
         .scale(0.0, 1.0);
-    let Place::Maze(maze) = &*scene.place else { return map };
-    let [across, down] = maze.size();
-    let is_wall = |at: usize| !maze.is_free([(at % across) as f64, (at / across) as f64]);
-    map.walls(across, &(0..across * down).map(is_wall).collect::<Vec<_>>())
+    let Some((across, walls)) = &scene.walls else { return map };
+    map.walls(*across, walls)
 }
 
-pub(super) fn save(outcome: &mut Outcome, data: &Dataset, folds: &[Fold]) -> Result<(), Failure> {
+pub(super) fn save(outcome: &mut Outcome, scene: &Scene, folds: &[Fold]) -> Result<(), Failure> {
+    let data = &scene.data;
     let points = || {
         (folds.iter().enumerate())
             .flat_map(|(k, fold)| fold.training.curve.iter().map(move |p| (k, p)))
@@ -139,7 +138,8 @@ pub(super) fn save(outcome: &mut Outcome, data: &Dataset, folds: &[Fold]) -> Res
 
     for (k, fold) in folds.iter().enumerate() {
         let stem = if folds.len() == 1 { "agent".into() } else { format!("agent-fold-{k}") };
-        outcome.file(format!("{stem}.safetensors"), fold.training.agent.to_bytes()?);
+        outcome
+            .file(format!("{stem}.safetensors"), scene.equip(k, &fold.training.agent).to_bytes()?);
     }
     Ok(())
 }
