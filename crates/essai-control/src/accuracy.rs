@@ -1,0 +1,61 @@
+//! The distance from an estimate to a closed form.
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+
+use crate::{Domain, Problem, ValueFunction};
+
+const LATTICE_SIDE: usize = 200;
+const RANDOM_PROBES: usize = 4000;
+
+/// Errors over the middle half of each axis: at the centres of 200 cells an axis in one or two
+/// dimensions, and at 4000 fixed uniform points in more.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Accuracy {
+    /// `relative` or `absolute`, as [`Domain::relative_error`] says.
+    pub mean: f64,
+    /// The mean of `|V̂ − V|`.
+    pub absolute: f64,
+    /// That, over the mean of `|V|`.
+    pub relative: f64,
+    /// The largest `|V̂ − V|`.
+    pub largest: f64,
+}
+
+/// Compares `values` with the problem's closed form, if it has one. A terminal state counts with
+/// its exit reward.
+pub fn accuracy(problem: &dyn Problem, values: &(impl ValueFunction + ?Sized)) -> Option<Accuracy> {
+    let domain = problem.domain();
+    domain.check().ok()?;
+    let probes = probes(domain);
+    let (mut total, mut size, mut largest) = (0.0, 0.0, 0.0_f64);
+    for x in probes.chunks_exact(domain.dimension()) {
+        let exact = problem.exact(x)?;
+        let estimate =
+            if problem.is_terminal(x) { problem.exit_reward(x) } else { values.value(x) };
+        total += (estimate - exact).abs();
+        size += exact.abs();
+        largest = largest.max((estimate - exact).abs());
+    }
+    let (absolute, relative) = (total / (probes.len() / domain.dimension()) as f64, total / size);
+    let mean = if domain.relative_error { relative } else { absolute };
+    Some(Accuracy { mean, absolute, relative, largest })
+}
+
+fn probes(domain: &Domain) -> Vec<f64> {
+    let d = domain.dimension();
+    let count = if d <= 2 { LATTICE_SIDE.pow(d as u32) } else { RANDOM_PROBES };
+    let mut rng = Pcg64::seed_from_u64(0);
+    let coordinate = |at: usize| {
+        let (probe, k) = (at / d, at % d);
+        let fraction = if d <= 2 {
+            let cell = probe / LATTICE_SIDE.pow(k as u32) % LATTICE_SIDE;
+            (cell as f64 + 0.5) / LATTICE_SIDE as f64
+        } else {
+            rng.random()
+        };
+        domain.axes[k].at(0.25 + 0.5 * fraction)
+    };
+    (0..count * d).map(coordinate).collect()
+}

@@ -1,0 +1,198 @@
+//! A solved problem: what to do at any state, and its file.
+
+use std::io::{BufReader, BufWriter, Read, Write};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::problem::exit_reward;
+use crate::{Definition, Domain, Error, LookAhead, Problem, Scheme, ValueFunction, Values};
+
+const FORMAT: &str = "essai-controller";
+const VERSION: u32 = 1;
+
+/// How a controller chooses.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Policy {
+    /// The best action of a look-ahead on a value function.
+    Greedy {
+        /// How to look ahead.
+        scheme: Scheme,
+        /// What the states ahead are worth.
+        values: Values,
+    },
+}
+
+/// What a controller does at a state.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Decision {
+    /// The control to apply.
+    pub control: Vec<f64>,
+    /// Its index among the actions, unless the policy's controls are continuous.
+    pub action: Option<usize>,
+}
+
+/// A problem with a policy for it.
+#[derive(Clone)]
+pub struct Controller {
+    problem: Arc<dyn Problem>,
+    policy: Policy,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    format: String,
+    version: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct File<P> {
+    format: String,
+    version: u32,
+    problem: Option<Definition>,
+    domain: Domain,
+    policy: P,
+}
+
+impl Controller {
+    /// Joins a problem and a policy, which must fit it.
+    pub fn new(problem: Arc<dyn Problem>, policy: Policy) -> Result<Self, Error> {
+        problem.domain().check()?;
+        match &policy {
+            Policy::Greedy { scheme, values } => {
+                scheme.check(&*problem)?;
+                values.check(problem.domain())?;
+            }
+        }
+        Ok(Self { problem, policy })
+    }
+
+    /// The problem.
+    pub fn problem(&self) -> &Arc<dyn Problem> {
+        &self.problem
+    }
+
+    /// The policy.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The policy's estimate of the value, if it has one.
+    pub fn values(&self) -> Option<&dyn ValueFunction> {
+        match &self.policy {
+            Policy::Greedy { values, .. } => Some(values),
+        }
+    }
+
+    /// The value of `x`, if the policy has an estimate: the exit reward where the episode ends.
+    pub fn value(&self, x: &[f64]) -> Result<Option<f64>, Error> {
+        self.problem.domain().check_state("state", x)?;
+        let mut x = x.to_vec();
+        if !self.problem.domain().confine(&mut x) || self.problem.is_terminal(&x) {
+            return exit_reward(&*self.problem, &x).map(Some);
+        }
+        Ok(self.values().map(|values| values.value(&x)))
+    }
+
+    /// What to do at `x`, at time 0.
+    pub fn decide(&self, x: &[f64]) -> Result<Decision, Error> {
+        self.problem.domain().check_state("state", x)?;
+        Ok(self.decide_all(0.0, x)?.swap_remove(0))
+    }
+
+    /// What to do at each of `points`, which lie one after another. `time` matters only to a policy
+    /// for a horizon. A greedy policy treats a point outside the box as the nearest one inside.
+    pub fn decide_all(&self, _time: f64, points: &[f64]) -> Result<Vec<Decision>, Error> {
+        let domain = self.problem.domain();
+        points.chunks(domain.dimension()).try_for_each(|x| domain.check_state("state", x))?;
+        let take = |action: usize| Decision {
+            control: domain.actions[action].clone(),
+            action: Some(action),
+        };
+        match &self.policy {
+            Policy::Greedy { scheme, values } => {
+                let points = nearest_inside(domain, points);
+                let best = LookAhead::new(&*self.problem, *scheme)?.best(&points, values)?;
+                Ok(best.into_iter().map(|choice| take(choice.action)).collect())
+            }
+        }
+    }
+
+    /// Writes the controller as JSON, with the problem's [`Definition`] if it has one.
+    pub fn save(&self, writer: impl Write) -> Result<(), Error> {
+        let file = File {
+            format: FORMAT.into(),
+            version: VERSION,
+            problem: self.problem.definition(),
+            domain: self.problem.domain().clone(),
+            policy: &self.policy,
+        };
+        let mut writer = BufWriter::new(writer);
+        let written = serde_json::to_writer(&mut writer, &file).map_err(std::io::Error::from);
+        written.and_then(|()| writer.flush()).map_err(|error| Error::File(error.to_string()))
+    }
+
+    /// Reads the controller of a built-in problem, or of one given as expressions.
+    pub fn load(reader: impl Read) -> Result<Self, Error> {
+        let file = read(reader)?;
+        let cause = "its problem is a Rust type: load it with `Controller::load_for`";
+        let problem = file.problem.as_ref().ok_or(Error::File(cause.into()))?.build()?;
+        Self::join(problem, file)
+    }
+
+    /// Reads a controller that was saved for `problem`.
+    pub fn load_for(problem: Arc<dyn Problem>, reader: impl Read) -> Result<Self, Error> {
+        Self::join(problem, read(reader)?)
+    }
+
+    fn join(problem: Arc<dyn Problem>, file: File<Policy>) -> Result<Self, Error> {
+        let (saved, given) = (&file.domain, problem.domain());
+        if (&saved.axes, &saved.actions, saved.discount_rate, saved.noises)
+            != (&given.axes, &given.actions, given.discount_rate, given.noises)
+        {
+            let cause = "it was saved for a problem with another box, actions, noise or discount";
+            return Err(Error::File(cause.into()));
+        }
+        Self::new(problem, file.policy)
+    }
+}
+
+impl std::fmt::Debug for Controller {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Controller")
+            .field("domain", self.problem.domain())
+            .finish_non_exhaustive()
+    }
+}
+
+fn nearest_inside(domain: &Domain, points: &[f64]) -> Vec<f64> {
+    let nearest = |(&x, axis): (&f64, &crate::Axis)| {
+        let mut x = x;
+        axis.confine(&mut x);
+        x.clamp(axis.low, axis.high)
+    };
+    points.iter().zip(domain.axes.iter().cycle()).map(nearest).collect()
+}
+
+fn read(reader: impl Read) -> Result<File<Policy>, Error> {
+    let mut bytes = Vec::new();
+    BufReader::new(reader)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Error::File(error.to_string()))?;
+    let refuse =
+        |cause: &dyn std::fmt::Display| Error::File(format!("not a saved controller: {cause}"));
+    let Header { format, version } =
+        serde_json::from_slice(&bytes).map_err(|error| refuse(&error))?;
+    if format != FORMAT {
+        return Err(refuse(&format_args!("its format is `{format}`")));
+    }
+    if version != VERSION {
+        let cause =
+            format!("the controller has version {version}, and this release reads {VERSION}");
+        return Err(Error::File(cause));
+    }
+    serde_json::from_slice(&bytes).map_err(|error| refuse(&error))
+}

@@ -1,0 +1,74 @@
+/// Why there is no answer.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A part of the problem, or a setting, is wrong.
+    #[error("{key}: {cause}")]
+    Invalid {
+        /// The field or setting at fault.
+        key: &'static str,
+        /// What is wrong, and what is allowed.
+        cause: String,
+    },
+    /// One of the problem's functions gave NaN or an infinity.
+    #[error("{what} is {value} at {place}")]
+    NotFinite {
+        /// Which function.
+        what: String,
+        /// What it gave.
+        value: f64,
+        /// The state, and the action if there is one.
+        place: String,
+    },
+    /// A method stopped without an answer that it can vouch for.
+    #[error("not converged: {0}")]
+    NotConverged(String),
+    /// A stored chain could not be built.
+    #[error(transparent)]
+    Model(#[from] essai_mdp::ModelError),
+    /// A stored chain could not be solved.
+    #[error(transparent)]
+    Solve(essai_mdp::SolveError),
+    /// A controller could not be read or written.
+    #[error("{0}")]
+    File(String),
+    /// The observer asked to stop.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+impl Error {
+    pub(crate) fn invalid(key: &'static str, cause: impl ToString) -> Self {
+        Self::Invalid { key, cause: cause.to_string() }
+    }
+
+    /// Refuses a `value` that is not positive and finite.
+    pub(crate) fn unless_positive(key: &'static str, value: f64) -> Result<(), Self> {
+        if value > 0.0 && value.is_finite() {
+            return Ok(());
+        }
+        Err(Self::invalid(key, format!("must be positive and finite, got {value}")))
+    }
+
+    /// Refuses a `count` outside `range`.
+    pub(crate) fn unless_within(
+        key: &'static str,
+        count: usize,
+        range: std::ops::RangeInclusive<usize>,
+    ) -> Result<(), Self> {
+        if range.contains(&count) {
+            return Ok(());
+        }
+        let (least, most) = range.into_inner();
+        Err(Self::invalid(key, format!("must be from {least} to {most}, got {count}")))
+    }
+}
+
+impl From<essai_mdp::SolveError> for Error {
+    fn from(error: essai_mdp::SolveError) -> Self {
+        match error {
+            essai_mdp::SolveError::Cancelled => Self::Cancelled,
+            error => Self::Solve(error),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Continuous-time optimal control.
+//!
+//! The state follows `dx = f(x,u) dt + σ(x,u) dW` in a box, and the control `u` maximises
+//! `E[∫ e^(−ρt) r(x,u) dt + e^(−ρT) R(x_T)]`, where `T` is the time at which the state leaves the
+//! box or enters a terminal set. The value solves the Hamilton-Jacobi-Bellman equation
+//! `ρV = max_u [r + f·∇V + ½ tr(σσ'∇²V)]`.
+
+mod accuracy;
+pub mod builtin;
+mod controller;
+mod domain;
+mod error;
+mod flow;
+mod kuhn;
+mod look_ahead;
+mod problem;
+mod progress;
+mod rollout;
+mod value;
+
+pub use accuracy::{Accuracy, accuracy};
+pub use controller::{Controller, Decision, Policy};
+pub use domain::{Axis, Domain, Edge, MAX_ACTIONS, MAX_DIMENSION};
+pub use error::Error;
+pub use kuhn::{Grid, GridValues};
+pub use look_ahead::{Choice, LookAhead, Scheme, Step};
+pub use problem::{Definition, Problem};
+pub use progress::Observer;
+pub use rollout::{Episode, Rollout};
+pub use value::{ValueFunction, Values};
+pub use {nalgebra, rand};

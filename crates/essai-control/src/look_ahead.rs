@@ -1,0 +1,268 @@
+//! One step of the semi-Lagrangian scheme, from any state.
+//!
+//! Holding action `u` for a time `τ` carries `x` along the drift to `y` and pays
+//! `r̄ = ∫ e^(−ρt) r dt`. With `m` columns of noise the state then branches to `y ± √(mτ) σ_k`,
+//! each with probability `1/2m`. So `Q(x,u) = r̄ + e^(−ρτ) Σ V(branch) / 2m`, where a branch that
+//! ends the episode is worth its exit reward. See Munos, *A study of reinforcement learning in the
+//! continuous case by the means of viscosity solutions* (2000).
+
+use serde::{Deserialize, Serialize};
+
+use crate::flow::{Flow, LANES, find_ends};
+use crate::problem::{column, exit_reward, noise};
+use crate::{Error, Problem, ValueFunction};
+
+/// How far, and how finely, to look ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Scheme {
+    /// τ, the shortest time for which an action is held.
+    pub step: f64,
+    /// The Runge-Kutta steps in each τ. The end of the episode is looked for after each.
+    pub substeps: usize,
+    /// Each action may be held for τ, 2τ, 4τ and so on: this many lengths. A long hold crosses the
+    /// grid without the blur of interpolation. Noise allows only one.
+    pub holds: usize,
+    /// Whether the noise makes branches. Without them it is ignored.
+    pub branches: bool,
+}
+
+impl Scheme {
+    /// One hold of `step`, in one substep, with branches.
+    pub fn new(step: f64) -> Self {
+        Self { step, substeps: 1, holds: 1, branches: true }
+    }
+
+    /// Sets the substeps.
+    pub fn substeps(self, substeps: usize) -> Self {
+        Self { substeps, ..self }
+    }
+
+    /// Sets the number of holds.
+    pub fn holds(self, holds: usize) -> Self {
+        Self { holds, ..self }
+    }
+
+    /// Sets whether the noise makes branches.
+    pub fn branches(self, branches: bool) -> Self {
+        Self { branches, ..self }
+    }
+
+    /// Refuses a scheme that does not suit `problem`, and a problem that no HJB solver can take.
+    pub fn check(&self, problem: &dyn Problem) -> Result<(), Error> {
+        problem.domain().check_stationary()?;
+        Error::unless_positive("step", self.step)?;
+        Error::unless_within("substeps", self.substeps, 1..=1000)?;
+        Error::unless_within("holds", self.holds, 1..=12)?;
+        if self.holds > 1 && self.noises(problem) > 0 {
+            return Err(Error::invalid("holds", "must be 1 for a problem with noise"));
+        }
+        Ok(())
+    }
+
+    /// The columns of noise that make branches.
+    pub(crate) fn noises(&self, problem: &dyn Problem) -> usize {
+        if self.branches { problem.domain().noises } else { 0 }
+    }
+}
+
+/// What comes of holding one action from one state: `Q = reward + weight × Σ V(branch)`.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Step<'a> {
+    /// The action's index.
+    pub action: usize,
+    /// It is held for `2^hold` steps.
+    pub hold: usize,
+    /// The discounted reward on the way, and that of the branches which end the episode.
+    pub reward: f64,
+    /// The discount times the probability of one branch.
+    pub weight: f64,
+    /// The states of the branches that go on, one after another. All lie in the box.
+    pub branches: &'a [f64],
+    /// The exit rewards of the other branches, which `reward` already counts.
+    pub exits: &'a [f64],
+}
+
+/// The best action at a state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Choice {
+    /// Its index; the lowest, of equally good ones.
+    pub action: usize,
+    /// Its Q-value.
+    pub value: f64,
+}
+
+/// A problem, a scheme, and room to work in. Make one for each thread.
+pub struct LookAhead<'a> {
+    problem: &'a dyn Problem,
+    scheme: Scheme,
+    flow: Flow<'a>,
+    /// For each lane, σ.
+    sigma: Vec<f64>,
+    /// For each branch, a batch of states and whether each ends.
+    spread: Vec<f64>,
+    spread_ends: Vec<bool>,
+    branches: Vec<f64>,
+    exits: Vec<f64>,
+}
+
+impl<'a> LookAhead<'a> {
+    /// Checks the problem and the scheme.
+    pub fn new(problem: &'a dyn Problem, scheme: Scheme) -> Result<Self, Error> {
+        scheme.check(problem)?;
+        Ok(Self {
+            problem,
+            scheme,
+            flow: Flow::new(problem),
+            sigma: Vec::new(),
+            spread: Vec::new(),
+            spread_ends: Vec::new(),
+            branches: Vec::new(),
+            exits: Vec::new(),
+        })
+    }
+
+    /// Calls `visit(point, step)` for every step from each of `points`, which lie one after
+    /// another. Many points at once are much faster than one at a time.
+    ///
+    /// The steps of different points are interleaved; those of one come in the order of the
+    /// actions, then of the holds. The hold in which the episode ends is an action's last. From a
+    /// terminal point, every action pays the exit reward and has no branch.
+    pub fn for_each(
+        &mut self,
+        points: &[f64],
+        visit: impl FnMut(usize, Step<'_>),
+    ) -> Result<(), Error> {
+        let step = self.scheme.step;
+        self.for_each_with(points, |_| step, visit)
+    }
+
+    /// Like [`for_each`](Self::for_each), with `step(point)` in place of the scheme's τ.
+    pub(crate) fn for_each_with(
+        &mut self,
+        points: &[f64],
+        step: impl Fn(usize) -> f64,
+        mut visit: impl FnMut(usize, Step<'_>),
+    ) -> Result<(), Error> {
+        let domain = self.problem.domain();
+        if !points.len().is_multiple_of(domain.dimension()) {
+            domain.check_state("state", points)?;
+        }
+        for (batch, points) in points.chunks(LANES * domain.dimension()).enumerate() {
+            let first = batch * LANES;
+            for action in 0..domain.actions.len() {
+                let visit = |lane, step: Step<'_>| visit(first + lane, step);
+                self.hold(points, action, |lane| step(first + lane), visit)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The best action at each of `points` if `values` gives the worth of what follows.
+    pub fn best(
+        &mut self,
+        points: &[f64],
+        values: &(impl ValueFunction + ?Sized),
+    ) -> Result<Vec<Choice>, Error> {
+        let d = self.problem.domain().dimension();
+        let mut best = vec![Choice { action: 0, value: f64::NEG_INFINITY }; points.len() / d];
+        self.for_each(points, |point, step| {
+            let ahead: f64 = step.branches.chunks_exact(d).map(|y| values.value(y)).sum();
+            let value = step.reward + step.weight * ahead;
+            if value > best[point].value {
+                best[point] = Choice { action: step.action, value };
+            }
+        })?;
+        Ok(best)
+    }
+
+    /// Visits the steps of one action from one batch.
+    fn hold(
+        &mut self,
+        points: &[f64],
+        action: usize,
+        step: impl Fn(usize) -> f64,
+        mut visit: impl FnMut(usize, Step<'_>),
+    ) -> Result<(), Error> {
+        let domain = self.problem.domain();
+        let (d, u) = (domain.dimension(), &domain.actions[action]);
+        let (n, Scheme { substeps, holds, .. }) = (points.len() / d, self.scheme);
+        self.flow.start(points, |lane| step(lane) / substeps as f64);
+        let (mut last_hold, mut taken) = ([0; LANES], 0);
+        for hold in 0..holds {
+            for _ in taken..substeps << hold {
+                self.flow.advance(u)?;
+            }
+            taken = substeps << hold;
+            if self.scheme.noises(self.problem) > 0 {
+                self.branch(points, action, &step, &mut visit)?;
+                break;
+            }
+            let flow = &self.flow;
+            for lane in (0..n).filter(|&lane| !flow.ended[lane]) {
+                let (reward, weight) = (flow.paid[lane], flow.discount[lane]);
+                let branches = &column(&flow.x, n, d, lane)[..d];
+                visit(lane, Step { action, hold, reward, weight, branches, exits: &[] });
+                last_hold[lane] = hold + 1;
+            }
+        }
+        self.flow.settle(u, |_, _, _| ())?;
+        for lane in (0..n).filter(|&lane| self.flow.ended[lane]) {
+            let (hold, reward) = (last_hold[lane], self.flow.paid[lane]);
+            visit(lane, Step { action, hold, reward, weight: 0.0, branches: &[], exits: &[] });
+        }
+        Ok(())
+    }
+
+    /// Visits the lanes that are still under way, spread by the noise at their starts.
+    fn branch(
+        &mut self,
+        points: &[f64],
+        action: usize,
+        step: impl Fn(usize) -> f64,
+        mut visit: impl FnMut(usize, Step<'_>),
+    ) -> Result<(), Error> {
+        let (domain, flow) = (self.problem.domain(), &self.flow);
+        let (d, m, u) = (domain.dimension(), domain.noises, &domain.actions[action]);
+        let n = points.len() / d;
+        self.sigma.resize(n * m * d, 0.0);
+        for (lane, sigma) in self.sigma.chunks_exact_mut(m * d).enumerate() {
+            if !flow.ended[lane] {
+                noise(self.problem, &points[lane * d..][..d], u, sigma)?;
+                let reach = (m as f64 * step(lane)).sqrt();
+                sigma.iter_mut().for_each(|entry| *entry *= reach);
+            }
+        }
+        self.spread.resize(2 * m * d * n, 0.0);
+        self.spread_ends.resize(2 * m * n, false);
+        let batches = self.spread.chunks_exact_mut(d * n).zip(self.spread_ends.chunks_exact_mut(n));
+        for (branch, (states, ends)) in batches.enumerate() {
+            let sign = if branch % 2 == 0 { 1.0 } else { -1.0 };
+            for (k, row) in states.chunks_exact_mut(n).enumerate() {
+                let shifts = self.sigma[branch / 2 * d + k..].iter().step_by(m * d);
+                for ((state, y), shift) in row.iter_mut().zip(&flow.x[k * n..]).zip(shifts) {
+                    *state = y + sign * shift;
+                }
+            }
+            find_ends(self.problem, states, ends);
+        }
+        for lane in (0..n).filter(|&lane| !flow.ended[lane]) {
+            self.branches.clear();
+            self.exits.clear();
+            for (branch, states) in self.spread.chunks_exact(d * n).enumerate() {
+                if self.spread_ends[branch * n + lane] {
+                    self.exits.push(exit_reward(self.problem, &column(states, n, d, lane)[..d])?);
+                } else {
+                    self.branches.extend((0..d).map(|k| states[k * n + lane]));
+                }
+            }
+            let weight = flow.discount[lane] / (2 * m) as f64;
+            let reward = flow.paid[lane] + weight * self.exits.iter().sum::<f64>();
+            let (branches, exits) = (&self.branches[..], &self.exits[..]);
+            visit(lane, Step { action, hold: 0, reward, weight, branches, exits });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! Value functions, whatever method found them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Domain, Error, GridValues};
+
+/// An estimate of the value at every point of the box.
+pub trait ValueFunction: Sync {
+    /// The estimate at `x`, which lies in the box and has one number for each axis.
+    fn value(&self, x: &[f64]) -> f64;
+}
+
+impl<F: Fn(&[f64]) -> f64 + Sync> ValueFunction for F {
+    fn value(&self, x: &[f64]) -> f64 {
+        self(x)
+    }
+}
+
+/// The value functions that a controller can hold and save.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Values {
+    /// On a uniform grid.
+    Grid(GridValues),
+}
+
+impl Values {
+    /// Refuses values, as from a damaged file, that could not be queried all over `domain`.
+    pub(crate) fn check(&self, domain: &Domain) -> Result<(), Error> {
+        match self {
+            Self::Grid(values) => values.check(domain),
+        }
+    }
+}
+
+impl ValueFunction for Values {
+    fn value(&self, x: &[f64]) -> f64 {
+        match self {
+            Self::Grid(values) => values.value(x),
+        }
+    }
+}
