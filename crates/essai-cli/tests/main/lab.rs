@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use essai_cli::{Program, clap};
 use essai_sweep::Registry;
 
 use crate::probe::Probe;
@@ -21,7 +22,12 @@ fn program() {
     };
     print!("{START}");
     let arguments = ["essai"].into_iter().chain(arguments.split(' ')).map(Into::into);
-    std::process::exit(essai_cli::run(&registry, arguments).into());
+    let own = clap::Command::new("own").about("Give a status back").arg(clap::arg!(<STATUS>));
+    let program = Program::new(&registry).subcommand(own, |matches| {
+        let status = matches.get_one::<String>("STATUS").unwrap();
+        status.parse().map_err(|_| format!("{status} is no status"))
+    });
+    std::process::exit(program.run(arguments).into());
 }
 
 pub struct Lab {

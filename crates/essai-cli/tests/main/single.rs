@@ -66,3 +66,11 @@ fn out_saves_everything_and_replaces_another_run_only_when_told() {
     lab.ok("sweep a.toml");
     lab.exits(2, "probe one --out results/a --overwrite").says(&["holds a sweep"]);
 }
+
+#[test]
+fn a_program_has_subcommands_of_its_own() {
+    let lab = Lab::new();
+    lab.ok("--help").says(&["own", "Give a status back"]);
+    lab.exits(7, "own 7");
+    lab.exits(2, "own x").says(&["error: x is no status"]);
+}

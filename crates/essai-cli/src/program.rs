@@ -1,0 +1,105 @@
+//! A program: its kinds, its own subcommands, and the dispatch among them.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Command};
+use essai_sweep::Registry;
+
+use crate::{Exit, arguments, console, single, stored, sweep};
+
+type Action<'a> = Box<dyn Fn(&ArgMatches) -> Result<u8, String> + 'a>;
+
+/// The command line over a registry, with room for subcommands that are not experiments.
+///
+/// ```
+/// use essai_cli::{Program, clap::Command};
+///
+/// let registry = essai_sweep::Registry::new();
+/// let program = Program::new(&registry)
+///     .subcommand(Command::new("hello").about("Say hello"), |_| Ok(7));
+/// assert_eq!(program.run(["mine", "hello"].map(Into::into)), 7);
+/// ```
+pub struct Program<'a> {
+    registry: &'a Registry,
+    own: Vec<(Command, Action<'a>)>,
+}
+
+impl std::fmt::Debug for Program<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Program").field("registry", self.registry).finish_non_exhaustive()
+    }
+}
+
+impl<'a> Program<'a> {
+    /// The usual commands, and a subcommand for each kind in `registry`.
+    pub fn new(registry: &'a Registry) -> Self {
+        Self { registry, own: Vec::new() }
+    }
+
+    /// Adds a subcommand under a name that no other has. `action` gives the exit status, or a
+    /// message, which goes to stderr with exit status 2.
+    pub fn subcommand(
+        mut self,
+        command: Command,
+        action: impl Fn(&ArgMatches) -> Result<u8, String> + 'a,
+    ) -> Self {
+        self.own.push((command, Box::new(action)));
+        self
+    }
+
+    /// Runs the command line of this process, as [`main`](crate::main) does.
+    pub fn main(&self) -> ExitCode {
+        ExitCode::from(self.run(std::env::args_os()))
+    }
+
+    /// The same for other `arguments`, as [`run`](crate::run) does.
+    pub fn run(&self, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+        let own = self.own.iter().map(|(command, _)| command.clone());
+        let command = arguments::command(self.registry).subcommands(own);
+        let matches = match command.try_get_matches_from(arguments) {
+            Ok(matches) => matches,
+            Err(help_or_error) => {
+                let _ = help_or_error.print();
+                return if help_or_error.use_stderr() { 2 } else { 0 };
+            }
+        };
+        let (name, matches) = matches.subcommand().expect("clap requires a subcommand");
+        let ended = match self.own.iter().find(|(command, _)| command.get_name() == name) {
+            Some((_, action)) => action(matches).map_err(Exit::usage),
+            None => self.dispatch(name, matches).map(|()| 0),
+        };
+        ended.unwrap_or_else(|Exit { status, message }| {
+            if !message.is_empty() {
+                console::tell(&format!("error: {message}"));
+            }
+            status
+        })
+    }
+
+    fn dispatch(&self, name: &str, matches: &ArgMatches) -> Result<(), Exit> {
+        quieten_panics();
+        let kind = |name: &str| self.registry.get(name).map_err(Exit::usage);
+        match name {
+            "sweep" => sweep::run(self.registry, matches),
+            "status" => stored::status(arguments::folder(matches)),
+            "report" => stored::report(arguments::folder(matches)),
+            "new" => {
+                let name = matches.get_one::<String>("kind").expect("clap requires it");
+                console::print(&kind(name)?.starter())
+            }
+            name => single::run(kind(name)?, matches),
+        }
+    }
+}
+
+/// A run's panic is reported as its failure, so it is printed too only if a backtrace is asked for.
+fn quieten_panics() {
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        let traced = std::env::var_os("RUST_BACKTRACE").is_some_and(|level| level != "0");
+        if traced || rayon::current_thread_index().is_none() {
+            usual(panic);
+        }
+    }));
+}
