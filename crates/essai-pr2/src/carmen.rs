@@ -2,6 +2,7 @@
 //!
 //! Each line is a record: a keyword, its fields, then a time, a host name and the logger's time.
 
+use std::collections::BTreeMap;
 use std::f64::consts::{FRAC_PI_2, PI};
 use std::io::{BufRead, BufReader, Read};
 use std::str::{FromStr, SplitAsciiWhitespace};
@@ -11,6 +12,8 @@ use flate2::bufread::MultiGzDecoder;
 use crate::error::LogError;
 
 pub(crate) const MAX_LINE: usize = 1 << 20;
+/// CARMEN has a few dozen; more are the words of some other text.
+const MAX_KEYWORDS: usize = 256;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const LASERS: [&str; 2] = ["FLASER", "ROBOTLASER1"];
 
@@ -56,8 +59,19 @@ pub struct CarmenLog<'a> {
     reader: Box<dyn BufRead + 'a>,
     buffer: Vec<u8>,
     line: usize,
-    laser: Option<&'static str>,
+    pub(crate) laser: Option<&'static str>,
     failed: bool,
+    /// What the last scan's record says besides.
+    pub(crate) context: Context,
+    /// The number of records of each other kind so far.
+    pub(crate) skipped: BTreeMap<String, u64>,
+}
+
+/// Fields that a scan can do without.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Context {
+    pub odometry: Option<[f64; 3]>,
+    pub seconds: Option<f64>,
 }
 
 impl<'a> CarmenLog<'a> {
@@ -69,10 +83,20 @@ impl<'a> CarmenLog<'a> {
         } else {
             Box::new(reader)
         };
-        Ok(Self { reader, buffer: Vec::new(), line: 0, laser: None, failed: false })
+        let (context, skipped) = (Context::default(), BTreeMap::new());
+        Ok(Self {
+            reader,
+            buffer: Vec::new(),
+            line: 0,
+            laser: None,
+            failed: false,
+            context,
+            skipped,
+        })
     }
 
-    fn next_scan(&mut self) -> Result<Option<Scan>, LogError> {
+    /// After an error in a record, it goes on with the next line.
+    pub(crate) fn next_scan(&mut self) -> Result<Option<Scan>, LogError> {
         loop {
             self.buffer.clear();
             self.line += 1;
@@ -92,12 +116,17 @@ impl<'a> CarmenLog<'a> {
             let mut record = Record { line, keyword, words };
             match LASERS.into_iter().find(|laser| keyword.eq_ignore_ascii_case(laser)) {
                 Some(laser) if *self.laser.get_or_insert(laser) != laser => {}
-                Some("FLASER") => return record.flaser().map(Some),
-                Some(_) => return record.robot_laser().map(Some),
+                Some("FLASER") => return record.flaser(&mut self.context).map(Some),
+                Some(_) => return record.robot_laser(&mut self.context).map(Some),
                 // Records that we do not use still show where a copy was cut short.
                 None if text.ends_with('\n') => {}
                 None if keyword.eq_ignore_ascii_case("ODOM") => record.skip(9, "its end")?,
                 None => record.skip(1, "its first field")?,
+            }
+            if let Some(count) = self.skipped.get_mut(keyword) {
+                *count += 1;
+            } else if self.skipped.len() < MAX_KEYWORDS {
+                self.skipped.insert(keyword.into(), 1);
             }
         }
     }
@@ -122,9 +151,10 @@ struct Record<'a> {
 
 impl Record<'_> {
     /// `n`, `n` ranges, the laser's pose, the odometry's. The beams span 180° from the right.
-    fn flaser(&mut self) -> Result<Scan, LogError> {
+    fn flaser(&mut self, context: &mut Context) -> Result<Scan, LogError> {
         let ranges = self.ranges()?;
         let pose = self.pose()?;
+        *context = self.context();
         self.skip(6, "its odometry and times")?;
         if self.words.next().is_some() {
             return Err(LogError::Surplus { line: self.line });
@@ -137,7 +167,7 @@ impl Record<'_> {
 
     /// Type, start angle, field of view, step, maximum, accuracy, remission mode, `n`, `n` ranges,
     /// `m`, `m` remissions, the laser's pose, the robot's, and a few more that vary by version.
-    fn robot_laser(&mut self) -> Result<Scan, LogError> {
+    fn robot_laser(&mut self, context: &mut Context) -> Result<Scan, LogError> {
         self.skip(1, "the laser's type")?;
         let angle_min = self.finite("a start angle")?;
         self.skip(1, "the field of view")?;
@@ -149,8 +179,19 @@ impl Record<'_> {
         let remissions = self.parse("a count of remissions", |_| true)?;
         self.skip(remissions, "its last remission")?;
         let pose = self.pose()?;
+        *context = self.context();
         self.skip(6, "the robot's pose and the times")?;
         Ok(Scan { line: self.line, pose, angle_min, angle_increment, range_max, ranges })
+    }
+
+    /// The rest of the record starts with the odometry, and has the time third from its end.
+    fn context(&self) -> Context {
+        let number = |word: &str| word.parse().ok().filter(|x: &f64| x.is_finite());
+        let pose: Vec<f64> = self.words.clone().take(3).map_while(number).collect();
+        Context {
+            odometry: pose.try_into().ok(),
+            seconds: self.words.clone().nth_back(2).and_then(number),
+        }
     }
 
     fn ranges(&mut self) -> Result<Vec<f64>, LogError> {

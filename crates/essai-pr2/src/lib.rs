@@ -19,6 +19,7 @@
 mod carmen;
 mod error;
 mod outline;
+pub mod recording;
 mod sectors;
 
 pub use carmen::{CarmenLog, Scan, is_carmen};

@@ -1,5 +1,7 @@
 //! The CARMEN reader and the sector task, on written logs and on public ones.
 
+mod recording;
+
 use std::io::Write;
 
 use essai_pr2::essai_world::{Dataset, Pose, Scaling};

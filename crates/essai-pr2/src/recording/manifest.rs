@@ -1,0 +1,250 @@
+//! A table that names files of images and scans, with where each was taken.
+
+use std::collections::BTreeSet;
+use std::f64::consts::TAU;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use essai_table::{Column, Table, same_name};
+
+use super::error::printable;
+use super::rows::{Row, nanoseconds};
+use super::{Cause, LaserScan, Role, Selection, Setup, picture};
+
+const IMAGE: &[&str] = &["image", "image_file", "image_path"];
+const SCAN: &[&str] = &["scan", "scan_file", "scan_path"];
+const HEADING: &[&str] = &["heading", "theta", "yaw", "heading_rad"];
+const DEGREES: &[&str] = &["heading_degrees", "heading_deg", "theta_deg", "yaw_deg"];
+/// That of the thesis's laser.
+const FIELD_OF_VIEW: f64 = 1.5 * std::f64::consts::PI;
+
+fn known_names() -> Vec<&'static str> {
+    [IMAGE, SCAN, HEADING, DEGREES, &["x", "y", "label", "spot", "split"]].concat()
+}
+
+pub(super) fn has_header(head: &[u8]) -> bool {
+    // A map's YAML has a line `image: FILE`.
+    let names_files = |column: &String| {
+        !column.ends_with(':') && IMAGE.iter().chain(SCAN).any(|name| same_name(column, name))
+    };
+    Table::new(head, &known_names()).is_ok_and(|table| table.columns().iter().any(names_files))
+}
+
+pub(super) struct Manifest {
+    table: Table<File>,
+    columns: Columns,
+    folder: PathBuf,
+}
+
+struct Columns {
+    image: Option<Column>,
+    scan: Option<Column>,
+    position: Option<[Column; 2]>,
+    heading: Option<Column>,
+    degrees: Option<Column>,
+    time: Option<Column>,
+    label: Option<Column>,
+    spot: Option<Column>,
+    split: Option<Column>,
+    angles: Option<[Column; 2]>,
+    range_min: Option<Column>,
+    range_max: Option<Column>,
+}
+
+impl Manifest {
+    pub fn open(path: &Path) -> Result<Self, Cause> {
+        let table = Table::new(File::open(path)?, &known_names())?;
+        let pair = |first: &[&str], second: &[&str]| -> Result<_, Cause> {
+            let either = table.find(first)?.or(table.find(second)?);
+            Ok(match either {
+                Some(_) => Some([table.require(first)?, table.require(second)?]),
+                None => None,
+            })
+        };
+        table.find(&[HEADING, DEGREES].concat())?;
+        let columns = Columns {
+            image: table.find(IMAGE)?,
+            scan: table.find(SCAN)?,
+            position: pair(&["x", "x_m"], &["y", "y_m"])?,
+            heading: table.find(HEADING)?,
+            degrees: table.find(DEGREES)?,
+            time: table.find(&["seconds", "time_s"])?,
+            label: table.find(&["label"])?,
+            spot: table.find(&["spot"])?,
+            split: table.find(&["split"])?,
+            angles: pair(&["angle_min"], &["angle_increment"])?,
+            range_min: table.find(&["range_min"])?,
+            range_max: table.find(&["range_max"])?,
+        };
+        Ok(Self { table, columns, folder: path.parent().unwrap_or(Path::new("")).to_owned() })
+    }
+
+    /// The files that it names, each once. All must be there.
+    pub fn files(path: &Path) -> Result<BTreeSet<PathBuf>, Cause> {
+        let Self { mut table, columns, folder } = Self::open(path)?;
+        let mut files = BTreeSet::new();
+        while let Some(row) = table.next_row()? {
+            for column in [columns.image, columns.scan] {
+                files.extend(file(&row, column, &folder)?);
+            }
+        }
+        Ok(files)
+    }
+
+    /// Checks that it has what is wanted.
+    pub fn describe(&self, selection: &Selection, setup: &mut Setup) -> Result<(), Cause> {
+        let Columns { position, label, angles, heading, degrees, .. } = self.columns;
+        for (names, is_wanted) in [(SCAN, selection.laser), (IMAGE, selection.wants_camera())] {
+            if is_wanted {
+                self.table.require(names)?;
+            }
+        }
+        if position.is_none() {
+            setup.pose_frame = None;
+            if selection.require_poses && label.is_none() {
+                return Err(Cause::NoPoses("add the columns `x` and `y`, or `label`".into()));
+            }
+        } else if heading.or(degrees).is_none() {
+            setup.notes.push("The manifest has no column `heading`, so every heading is 0.".into());
+        }
+        if selection.laser && angles.is_none() {
+            setup.notes.push(
+                "The manifest has no columns `angle_min` and `angle_increment`, so each scan is \
+                 taken to cover 270° from right to left."
+                    .into(),
+            );
+        }
+        Ok(())
+    }
+
+    pub fn next(&mut self, with_scan: bool) -> Result<Option<Row>, Cause> {
+        let Self { table, columns, folder } = self;
+        let Some(row) = table.next_row()? else { return Ok(None) };
+        let filled = |column: Option<Column>| column.filter(|&column| !row.is_missing(column));
+        let number = |column| filled(column).map(|column| row.number(column)).transpose();
+        let text = |column: Option<Column>| -> Result<_, Cause> {
+            let text = column.map(|column| row.text(column)).transpose()?;
+            Ok(text.filter(|text| !text.is_empty()).map(String::from))
+        };
+        let pose = match columns.position.filter(|both| !both.iter().all(|&c| row.is_missing(c))) {
+            Some([x, y]) => Some([row.number(x)?, row.number(y)?, heading(&row, columns)?]),
+            None => None,
+        };
+        let mut scan = None;
+        if let Some(path) = file(&row, columns.scan.filter(|_| with_scan), folder)? {
+            let ranges = read_ranges(&path)?;
+            let step = FIELD_OF_VIEW / ranges.len().max(1) as f64;
+            let [angle_min, angle_increment] = match columns.angles {
+                Some([first, step]) => [radians(&row, first, "")?, row.number(step)?],
+                None => [(step - FIELD_OF_VIEW) / 2.0, step],
+            }
+            .map(|angle| angle as f32);
+            let limit = |column| number(column).map(|limit| limit.unwrap_or(0.0) as f32);
+            let (range_min, range_max) = (limit(columns.range_min)?, limit(columns.range_max)?);
+            let header = Default::default();
+            scan = Some(LaserScan {
+                header,
+                angle_min,
+                angle_increment,
+                range_min,
+                range_max,
+                ranges,
+            });
+        }
+        Ok(Some(Row {
+            stamp_ns: number(columns.time)?.map_or(0, nanoseconds),
+            scan,
+            pose,
+            odometry: None,
+            image: file(&row, columns.image, folder)?,
+            label: text(columns.label)?,
+            spot: text(columns.spot)?,
+            split: filled(columns.split).map(|column| role(&row, column)).transpose()?,
+        }))
+    }
+}
+
+fn file(
+    row: &essai_table::Row,
+    column: Option<Column>,
+    folder: &Path,
+) -> Result<Option<PathBuf>, Cause> {
+    let Some(column) = column.filter(|&column| !row.is_missing(column)) else { return Ok(None) };
+    // The table may have been written on Windows.
+    let path = folder.join(row.text(column)?.replace('\\', "/"));
+    if !path.is_file() {
+        return Err(row
+            .error(column, "is not a file; paths start from the manifest's folder")
+            .into());
+    }
+    Ok(Some(path))
+}
+
+fn heading(row: &essai_table::Row, columns: &Columns) -> Result<f64, Cause> {
+    Ok(match (columns.heading, columns.degrees) {
+        (Some(column), _) => {
+            radians(row, column, "; for degrees, call the column `heading_degrees`")?
+        }
+        (None, Some(column)) => row.number(column)?.to_radians(),
+        (None, None) => 0.0,
+    })
+}
+
+/// More than a full turn is far likelier to be degrees.
+fn radians(row: &essai_table::Row, column: Column, advice: &str) -> Result<f64, Cause> {
+    let angle = row.number(column)?;
+    if angle.abs() > TAU + 0.02 {
+        return Err(row
+            .error(column, format!("is more than a full turn in radians{advice}"))
+            .into());
+    }
+    Ok(angle)
+}
+
+fn role(row: &essai_table::Row, column: Column) -> Result<Role, Cause> {
+    match row.text(column)?.to_lowercase().as_str() {
+        "train" | "training" => Ok(Role::Train),
+        "validation" | "valid" | "val" => Ok(Role::Validation),
+        "test" | "testing" => Ok(Role::Test),
+        _ => Err(row.error(column, "is not train, validation or test").into()),
+    }
+}
+
+/// One row or one column of numbers, after any heading. Brackets around them are ignored.
+fn read_ranges(path: &Path) -> Result<Vec<f32>, Cause> {
+    let refuse = |why: String| Cause::Ranges(format!("the scan {}: {why}", path.display()));
+    let bytes = picture::read_file(path).map_err(|cause| refuse(cause.to_string()))?;
+    let text = str::from_utf8(&bytes).map_err(|_| refuse("it is not text".into()))?;
+    let (mut ranges, mut rows) = (Vec::new(), 0);
+    for (line, text) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        let text = text.split('#').next().unwrap_or_default();
+        let text = text.trim_matches(|c: char| c.is_whitespace() || "[]".contains(c));
+        // Between semicolons or tabs, a comma is a decimal mark.
+        let separator = [';', '\t', ','].into_iter().find(|&mark| text.contains(mark));
+        let cells: Vec<&str> = match separator {
+            Some(mark) => {
+                text.strip_suffix(mark).unwrap_or(text).split(mark).map(str::trim).collect()
+            }
+            None => text.split_whitespace().collect(),
+        };
+        // An empty cell is how pandas writes NaN.
+        let parse = |cell: &str| {
+            if cell.is_empty() { Ok(f32::NAN) } else { cell.replace(',', ".").parse() }
+        };
+        if cells.is_empty() || rows == 0 && cells.iter().all(|cell| parse(cell).is_err()) {
+            continue;
+        }
+        for cell in cells {
+            let not_a_range =
+                |_| refuse(format!("line {line}: `{}` is not a range", printable(cell)));
+            ranges.push(parse(cell).map_err(not_a_range)?);
+        }
+        rows += 1;
+        if rows > 1 && ranges.len() > rows {
+            return Err(refuse(format!(
+                "line {line}: expected one row or one column of ranges, with a point as the decimal mark"
+            )));
+        }
+    }
+    Ok(ranges)
+}

@@ -1,0 +1,158 @@
+//! The stream of a recording's messages.
+
+use super::decode::{Cursor, Flaw};
+use super::error::blame;
+use super::fetch::{Address, Place};
+use super::ros1::Ros1;
+use super::rows::{Rows, Transcoder};
+use super::walk::Walk;
+use super::{Cause, Content, Format, Header, Kind, Recording, RecordingError, Summary, Topic};
+
+/// The reader of one file.
+pub(super) trait Source {
+    /// Moves to the next message. It is not called again after the last.
+    fn advance(&mut self, summary: &mut Summary) -> Result<Option<Entry>, Cause>;
+    /// The current message.
+    fn bytes(&self) -> &[u8];
+    /// Where to find the current message again.
+    fn place(&self) -> Place;
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub topic: usize,
+    pub record_ns: i64,
+}
+
+/// A recording's messages, in the order of its files. Chunks are inflated on the caller's rayon pool.
+pub struct Messages<'a> {
+    recording: &'a Recording,
+    /// The files that have been opened.
+    opened: usize,
+    source: Option<Box<dyn Source + 'a>>,
+    summary: Summary,
+}
+
+/// A message, borrowed from its reader.
+pub struct Message<'a> {
+    /// Its topic, counted up to this message.
+    pub topic: &'a Topic,
+    /// The place of its topic in [`Summary::topics`].
+    pub topic_index: usize,
+    /// When the recorder got it. Match sensors by the stamp in the header instead.
+    pub record_ns: i64,
+    source: &'a dyn Source,
+    recording: &'a Recording,
+    part: usize,
+}
+
+impl<'a> Messages<'a> {
+    pub(super) fn new(recording: &'a Recording) -> Self {
+        Self { recording, opened: 0, source: None, summary: recording.blank_summary() }
+    }
+
+    /// The next message, or `None` at the end. Damage is passed over and noted in the
+    /// [summary](Self::summary), unless it leaves no message at all. Nothing follows an error.
+    #[inline]
+    pub fn next_message(&mut self) -> Result<Option<Message<'_>>, RecordingError> {
+        let entry = self.advance().map_err(|cause| {
+            (self.source, self.opened) = (None, usize::MAX);
+            blame(&self.summary.file)(cause)
+        })?;
+        Ok(entry.zip(self.source.as_deref()).map(|(Entry { topic, record_ns }, source)| {
+            self.summary.count(topic, record_ns);
+            Message {
+                topic: &self.summary.topics[topic],
+                topic_index: topic,
+                record_ns,
+                source,
+                recording: self.recording,
+                part: self.opened - 1,
+            }
+        }))
+    }
+
+    /// What has been met so far.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Result<Option<Entry>, Cause> {
+        loop {
+            if let Some(source) = &mut self.source
+                && let Some(entry) = source.advance(&mut self.summary)?
+            {
+                return Ok(Some(entry));
+            }
+            if !self.open_next()? {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn open_next(&mut self) -> Result<bool, Cause> {
+        let (ended, summary) = (self.source.take().is_some(), &mut self.summary);
+        let Some(path) = self.recording.parts.get(self.opened) else {
+            return match summary.damage.first().filter(|_| ended && summary.messages() == 0) {
+                Some(damage) => Err(Cause::Unreadable(damage.description.clone())),
+                None => Ok(false),
+            };
+        };
+        self.opened += 1;
+        summary.file.clone_from(path);
+        self.source = Some(match self.recording.format() {
+            Format::Ros1 => Box::new(Walk::<Ros1>::open(path, summary)?),
+            #[cfg(feature = "mcap")]
+            Format::Mcap => Box::new(Walk::<super::mcap::Mcap>::open(path, summary)?),
+            #[cfg(feature = "db3")]
+            Format::Db3 => Box::new(super::db3::Database::open(path, summary)?),
+            Format::Carmen | Format::Manifest => {
+                Box::new(Transcoder::new(Rows::open(self.recording)?))
+            }
+            #[allow(unreachable_patterns, reason = "it depends on the features")]
+            format => {
+                return Err(Cause::Unsupported(format!(
+                    "this build cannot read a {format}; turn on essai-pr2's features `mcap` and `db3`"
+                )));
+            }
+        });
+        Ok(true)
+    }
+}
+
+impl<'a> Message<'a> {
+    /// What it holds.
+    #[inline]
+    pub fn decode(&self) -> Result<Content<'a>, RecordingError> {
+        match self.topic.kind {
+            Kind::Other => Ok(Content::Other),
+            kind => self.read(|cursor| cursor.content(kind)),
+        }
+    }
+
+    /// The header of a message that starts with one.
+    pub(super) fn header(&self) -> Result<Header<'a>, RecordingError> {
+        self.read(|mut cursor| cursor.header())
+    }
+
+    /// The bytes that it takes, uncompressed. A db3 file does not say for types that are skipped.
+    pub fn size(&self) -> usize {
+        self.source.bytes().len()
+    }
+
+    pub(super) fn address(&self) -> Address {
+        Address { part: self.part, place: self.source.place(), number: self.topic.count }
+    }
+
+    #[inline]
+    fn read<T>(
+        &self,
+        read: impl FnOnce(Cursor<'a>) -> Result<T, Flaw>,
+    ) -> Result<T, RecordingError> {
+        let cursor = Cursor::new(self.source.bytes(), self.topic.encoding, self.record_ns);
+        cursor.and_then(read).map_err(|flaw| {
+            blame(&self.recording.parts[self.part])(self.topic.malformed(self.topic.count, flaw))
+        })
+    }
+}

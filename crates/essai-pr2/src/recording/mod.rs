@@ -1,0 +1,81 @@
+//! A robot's recordings, streamed through one interface.
+//!
+//! [`Recording::open`] recognises ROS 1 bags, ROS 2 MCAP and db3 files or their folders, CARMEN
+//! logs, and manifests of images and scans. [`Recording::messages`] gives the messages as they were
+//! recorded, and [`observations`] gives each scan with the robot's pose and the nearest image.
+//! Times are nanoseconds, lengths metres, and angles radians anticlockwise.
+//!
+//! ```
+//! use essai_pr2::recording::{
+//!     BagWriter, Beam, Content, Header, LaserScan, Link, Recording, Selection, Transform,
+//!     observations,
+//! };
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("drive.bag");
+//! // A robot drives 2 m in 2 s, and scans half way.
+//! let mut bag = BagWriter::new(std::fs::File::create(&path)?)?;
+//! for (stamp_ns, x) in [(1_000_000_000, 0.0), (3_000_000_000, 2.0)] {
+//!     let header = Header { stamp_ns, frame: "map" };
+//!     let link = Link { header, child: "base_link", transform: Transform::planar(x, 0.0, 0.0) };
+//!     bag.write("/tf", &Content::Transforms(vec![link]))?;
+//! }
+//! let scan = LaserScan {
+//!     header: Header { stamp_ns: 2_000_000_000, frame: "base_link" },
+//!     angle_min: -0.5,
+//!     angle_increment: 0.5,
+//!     range_min: 0.05,
+//!     range_max: 30.0,
+//!     ranges: vec![1.0, 0.0, f32::INFINITY],
+//! };
+//! bag.write("/base_scan", &Content::Scan(scan))?;
+//! bag.finish()?;
+//!
+//! for seen in observations(&Recording::open(&path)?, &Selection::default())? {
+//!     let seen = seen?;
+//!     assert_eq!(seen.pose, Some([1.0, 0.0, 0.0]));
+//!     assert_eq!(seen.scan.beams, [Beam::Hit(1.0), Beam::Invalid, Beam::NoReturn]);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod choose;
+mod chunk;
+mod content;
+#[cfg(feature = "db3")]
+mod db3;
+mod decode;
+mod encode;
+mod error;
+mod fetch;
+mod manifest;
+#[cfg(feature = "mcap")]
+mod mcap;
+mod messages;
+mod observation;
+mod observe;
+mod open;
+mod picture;
+mod ros1;
+mod rows;
+mod scan;
+mod summary;
+mod survey;
+mod tf;
+mod walk;
+mod window;
+mod writer;
+
+pub use chunk::{Compression, MAX_CHUNK_BYTES};
+pub use content::{CompressedImage, Content, Header, Kind, LaserScan, Link, RawImage, Transform};
+pub use error::{Cause, RecordingError};
+pub use fetch::LazyImage;
+pub use image;
+pub use messages::{Message, Messages};
+pub use observation::{Dropped, Observation, Role, Selection, Setup};
+pub use observe::{Observations, observations};
+pub use open::{Format, Recording};
+pub use scan::{BaseScan, Beam};
+pub use summary::{Damage, Summary, Topic};
+pub use tf::{Chain, TfTree};
+pub use writer::BagWriter;

@@ -1,0 +1,444 @@
+//! The walk through a file of records and chunks, which ROS 1 bags and MCAP files share.
+//!
+//! It goes from the first record to the last and needs no index, so a whole file and a damaged one
+//! take the same path. A plain chunk is stepped into, and compressed ones are inflated a few at a
+//! time. After bytes that are no record, the walk resumes at the next landmark.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::chunk::{Chunk, Compression, Inflater, MAX_CHUNK_BYTES};
+use super::decode::Encoding;
+use super::fetch::Place;
+use super::messages::{Entry, Source};
+use super::window::Window;
+use super::{Cause, Summary};
+
+/// Inflated chunks that wait their turn take at most this, or one chunk.
+const AHEAD_BYTES: u64 = 48 << 20;
+/// Threads wait for each other after so many chunks each.
+const CHUNKS_A_THREAD: usize = 24;
+/// Enough to tell a landmark.
+const LANDMARK_BYTES: u64 = 1024;
+
+/// A file format.
+pub(super) trait Container {
+    fn layout(window: &mut Window) -> Result<Layout, Cause>;
+    /// The record that `bytes` start with.
+    fn parse(bytes: &[u8]) -> Parsed;
+    /// Whether `bytes` start with a record that chance would not have made.
+    fn is_landmark(bytes: &[u8]) -> bool;
+}
+
+/// What the ends of a file say about it.
+pub(super) struct Layout {
+    /// Where the first record is.
+    pub start: u64,
+    /// Where the messages end and the index starts, unless the file stops before that.
+    pub index: Option<u64>,
+    /// How many bytes before the index are known to be lost.
+    pub missing: u64,
+    pub chunks: Option<u64>,
+}
+
+pub(super) enum Parsed {
+    /// A record and its length, which may be more than was looked at.
+    Record(Record, u64),
+    /// It takes this many bytes to tell.
+    Short(u64),
+    Garbage,
+}
+
+#[cfg_attr(not(feature = "mcap"), allow(dead_code))]
+pub(super) enum Record {
+    /// The message is all that follows the `head`.
+    Message {
+        channel: u32,
+        record_ns: i64,
+        head: usize,
+    },
+    Channel {
+        id: u32,
+        topic: String,
+        datatype: String,
+        encoding: Encoding,
+    },
+    /// A channel whose type is named by an earlier schema.
+    ChannelOf {
+        id: u32,
+        topic: String,
+        schema: u16,
+        encoding: Encoding,
+    },
+    Schema {
+        id: u16,
+        name: String,
+    },
+    /// `packed` bytes follow the `head`. An unknown compression is given by name.
+    Chunk {
+        head: u64,
+        packed: Option<u64>,
+        size: u64,
+        compression: Result<Compression, String>,
+        crc: u32,
+    },
+    Other,
+    End,
+}
+
+/// Which topic each channel of a file carries.
+#[derive(Default)]
+struct Channels {
+    topics: BTreeMap<u32, usize>,
+    schemas: BTreeMap<u16, String>,
+    /// Messages on channels that were never declared.
+    orphans: u64,
+}
+
+impl Channels {
+    fn declare(&mut self, record: Record, summary: &mut Summary) {
+        match record {
+            Record::Channel { id, topic, datatype, encoding } => {
+                self.topics.insert(id, summary.declare(&topic, &datatype, encoding));
+            }
+            Record::ChannelOf { id, topic, schema, encoding } => {
+                // Schema 0 stands for none.
+                let name = self.schemas.get(&schema).map(String::as_str);
+                if let Some(datatype) = name.or((schema == 0).then_some("")) {
+                    self.topics.insert(id, summary.declare(&topic, datatype, encoding));
+                }
+            }
+            Record::Schema { id, name } => drop(self.schemas.insert(id, name)),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn entry(&mut self, channel: u32, record_ns: i64) -> Option<Entry> {
+        let topic = self.topics.get(&channel).copied();
+        self.orphans += u64::from(topic.is_none());
+        topic.map(|topic| Entry { topic, record_ns })
+    }
+}
+
+/// A chunk's records, and how many bytes of them have been read.
+struct Inflated {
+    chunk: Arc<Chunk>,
+    bytes: Vec<u8>,
+    read: usize,
+}
+
+pub(super) struct Walk<C> {
+    window: Window,
+    layout: Layout,
+    channels: Channels,
+    /// The next record of the file.
+    at: u64,
+    /// The end of the last plain chunk that was stepped into.
+    plain_end: u64,
+    chunks_met: u64,
+    /// The first is being read.
+    inflated: VecDeque<Inflated>,
+    spare: Vec<Vec<u8>>,
+    inflater: Inflater,
+    /// The current message: in the first inflated chunk if there is one, or else in the file.
+    message: Range<u64>,
+    /// Where the record starts that the end of the file cuts.
+    cut: Option<u64>,
+    container: PhantomData<C>,
+}
+
+impl<C: Container> Walk<C> {
+    pub fn open(path: &Path, summary: &mut Summary) -> Result<Self, Cause> {
+        let mut window = Window::open(path)?;
+        let layout = C::layout(&mut window)?;
+        let mut walk = Self {
+            at: layout.start,
+            window,
+            layout,
+            channels: Channels::default(),
+            plain_end: 0,
+            chunks_met: 0,
+            inflated: VecDeque::new(),
+            spare: Vec::new(),
+            inflater: Inflater::default(),
+            message: 0..0,
+            cut: None,
+            container: PhantomData,
+        };
+        // The index repeats the declarations, which saves a topic whose first chunk is corrupt.
+        let mut at = walk.layout.index.unwrap_or(u64::MAX);
+        while let Ok(Parsed::Record(record, length)) = walk.peek(at)
+            && !matches!(record, Record::Message { .. } | Record::Chunk { .. } | Record::Other)
+        {
+            walk.channels.declare(record, summary);
+            at += length;
+        }
+        Ok(walk)
+    }
+
+    /// The record at `at`. It is short only if it passes the end of the file.
+    #[inline]
+    fn peek(&mut self, at: u64) -> Result<Parsed, Cause> {
+        let (mut wanted, left) = (1, self.window.file.length.saturating_sub(at));
+        loop {
+            match C::parse(self.window.at(at, wanted)?) {
+                Parsed::Short(length) if length <= left => wanted = within_limit(at, length)?,
+                Parsed::Record(record, length)
+                    if length > left && !matches!(record, Record::Chunk { .. }) =>
+                {
+                    return Ok(Parsed::Short(length));
+                }
+                parsed => return Ok(parsed),
+            }
+        }
+    }
+
+    /// The next message of the inflated chunks.
+    #[inline]
+    fn next_inflated(&mut self, summary: &mut Summary) -> Option<Entry> {
+        loop {
+            let Inflated { chunk, bytes, read } = self.inflated.front_mut()?;
+            let rest = &bytes[*read..];
+            match C::parse(rest) {
+                Parsed::Record(record, length) if length <= rest.len() as u64 => {
+                    let start = *read as u64;
+                    *read += length as usize;
+                    if let Record::Message { channel, record_ns, head } = record {
+                        self.message = start + head as u64..start + length;
+                        if let Some(entry) = self.channels.entry(channel, record_ns) {
+                            return Some(entry);
+                        }
+                    } else {
+                        self.channels.declare(record, summary);
+                    }
+                }
+                _ => {
+                    if !rest.is_empty() && chunk.size.is_some() {
+                        let (at, lost) = (chunk.at, rest.len());
+                        summary.damaged(format!(
+                            "byte {at}: the last {lost} bytes of a chunk are no whole record"
+                        ));
+                    }
+                    self.spare.extend(self.inflated.pop_front().map(|done| done.bytes));
+                }
+            }
+        }
+    }
+
+    /// Passes the chunk's record. Returns the chunk, unless it is plain and was stepped into.
+    fn enter(
+        &mut self,
+        record: Record,
+        length: u64,
+        summary: &mut Summary,
+    ) -> Result<Option<Chunk>, Cause> {
+        let Record::Chunk { head, packed, size, compression, crc } = record else {
+            self.at += length;
+            return Ok(None);
+        };
+        let (start, end) = (self.at, self.window.file.length);
+        let compression = compression.map_err(|name| {
+            Cause::Unsupported(format!("byte {start}: unknown compression `{name}`"))
+        })?;
+        summary.compressed(compression);
+        self.chunks_met += 1;
+        let is_cut = length > end - start || packed.is_none() && self.layout.index.is_none();
+        if is_cut {
+            self.refuse_if_whole(length)?;
+        }
+        let at = start + head;
+        if compression == Compression::None && (crc == 0 || is_cut || size > MAX_CHUNK_BYTES) {
+            (self.at, self.plain_end) = (at, if is_cut { 0 } else { start + length });
+            return Ok(None);
+        }
+        if is_cut {
+            (self.at, self.cut) = (end, Some(start));
+            return Ok(Some(Chunk { at, packed: end - at, size: None, compression, crc }));
+        }
+        self.at += length;
+        Ok(packed.map(|packed| Chunk { at, packed, size: Some(size), compression, crc }))
+    }
+
+    /// Inflates `first` and, if there are threads to spare, the chunks that follow it.
+    fn inflate(&mut self, first: Chunk, summary: &mut Summary) -> Result<(), Cause> {
+        let threads = rayon::current_num_threads();
+        // The faster codecs lose more by leaving the cache than they gain from a long batch.
+        let each = if first.compression == Compression::Bz2 { CHUNKS_A_THREAD } else { 2 };
+        let most =
+            if threads > 1 && first.compression != Compression::None { threads * each } else { 1 };
+        let (mut chunks, mut bytes) = (vec![first], first.size.unwrap_or(AHEAD_BYTES));
+        while chunks.len() < most
+            && let Ok(Parsed::Record(record, length)) = self.peek(self.at)
+        {
+            match &record {
+                Record::Other => {}
+                Record::Chunk { size, compression, .. }
+                    if *compression == Ok(first.compression)
+                        && bytes.saturating_add(*size) <= AHEAD_BYTES =>
+                {
+                    bytes += size;
+                }
+                _ => break,
+            }
+            chunks.extend(self.enter(record, length, summary)?);
+        }
+        let mut buffers: Vec<_> =
+            chunks.iter().map(|_| self.spare.pop().unwrap_or_default()).collect();
+        self.spare.clear();
+        let file = &self.window.file;
+        let flaws: Vec<_> = if let [only] = &mut buffers[..] {
+            vec![self.inflater.inflate(file, &first, only)]
+        } else {
+            let jobs = chunks.par_iter().zip(&mut buffers).with_max_len(1);
+            jobs.map_init(Inflater::default, |own, (chunk, out)| own.inflate(file, chunk, out))
+                .collect()
+        };
+        for ((chunk, mut bytes), flaw) in chunks.into_iter().zip(buffers).zip(flaws) {
+            if let Some(flaw) = flaw? {
+                let (at, lost) = (chunk.at, chunk.packed);
+                summary.damaged(format!(
+                    "byte {at}: a corrupt chunk of {lost} bytes was skipped ({flaw})"
+                ));
+            }
+            // A buffer that once held a large chunk must not stay large.
+            if bytes.capacity() > 4 * bytes.len() {
+                bytes.shrink_to_fit();
+            }
+            self.inflated.push_back(Inflated { chunk: Arc::new(chunk), bytes, read: 0 });
+        }
+        Ok(())
+    }
+
+    /// A record may pass the end of a file only if the file was cut short.
+    fn refuse_if_whole(&self, claimed: u64) -> Result<(), Cause> {
+        let (at, left) = (self.at, self.window.file.length - self.at);
+        let is_whole = self.layout.index.is_some_and(|index| at < index);
+        if is_whole { Err(Cause::Length { at, claimed, left }) } else { Ok(()) }
+    }
+
+    /// Moves on to the next landmark, or to the end.
+    fn recover(&mut self, summary: &mut Summary) -> Result<(), Cause> {
+        let (start, mut only_zeros) = (self.at, true);
+        while let bytes @ [first, ..] = self.window.at(self.at, LANDMARK_BYTES)?
+            && (self.at == start || Some(self.at) != self.layout.index && !C::is_landmark(bytes))
+        {
+            only_zeros &= *first == 0;
+            self.at += 1;
+        }
+        // Some writers leave zeros before the index. If they replace a chunk, the count tells.
+        let is_padding = only_zeros && start >= self.plain_end && self.layout.chunks.is_some();
+        if !is_padding {
+            let skipped = self.at - start;
+            summary
+                .damaged(format!("byte {start}: {skipped} bytes are no record and were skipped"));
+        }
+        Ok(())
+    }
+
+    fn report_losses(&self, summary: &mut Summary) {
+        let Layout { index, missing, chunks, .. } = self.layout;
+        let end = self.window.file.length;
+        let last =
+            self.cut.map_or(String::new(), |at| format!(", in a record that starts at byte {at}"));
+        if index.is_none() {
+            let why = match missing {
+                0 => "the recording was interrupted or the file cut short".into(),
+                _ => format!("the file was cut short and lacks at least {missing} bytes"),
+            };
+            summary.damaged(format!(
+                "{why}: it ends at byte {end}{last}; the whole messages before that were kept"
+            ));
+        } else if self.cut.is_some() {
+            summary.damaged(format!("the index is cut short: the file ends at byte {end}{last}"));
+        }
+        if let Some(stated) = chunks.filter(|&stated| index.is_some() && stated > self.chunks_met) {
+            let lost = stated - self.chunks_met;
+            summary.damaged(format!("{lost} of its {stated} chunks were not found"));
+        }
+        if let lost @ 1.. = self.channels.orphans {
+            summary.damaged(format!("{lost} messages of an undeclared topic were skipped"));
+        }
+    }
+}
+
+fn within_limit(at: u64, length: u64) -> Result<u64, Cause> {
+    (length <= MAX_CHUNK_BYTES)
+        .then_some(length)
+        .ok_or_else(|| Cause::TooLarge { at, what: format!("a record of {length} bytes") })
+}
+
+impl<C: Container> Source for Walk<C> {
+    fn advance(&mut self, summary: &mut Summary) -> Result<Option<Entry>, Cause> {
+        loop {
+            if let Some(entry) = self.next_inflated(summary) {
+                return Ok(Some(entry));
+            }
+            let (at, end) = (self.at, self.window.file.length);
+            if at >= end {
+                self.report_losses(summary);
+                return Ok(None);
+            }
+            match self.peek(at)? {
+                Parsed::Record(_, length)
+                    if at < self.plain_end && length > self.plain_end - at =>
+                {
+                    self.recover(summary)?;
+                }
+                Parsed::Record(Record::Message { channel, record_ns, head }, length) => {
+                    self.window.at(at, within_limit(at, length)?)?;
+                    self.at += length;
+                    self.message = at + head as u64..self.at;
+                    if let Some(entry) = self.channels.entry(channel, record_ns) {
+                        return Ok(Some(entry));
+                    }
+                }
+                Parsed::Record(record @ Record::Chunk { .. }, length) => {
+                    if let Some(chunk) = self.enter(record, length, summary)? {
+                        self.inflate(chunk, summary)?;
+                    }
+                }
+                Parsed::Record(Record::End, _)
+                    if self.layout.index.is_none_or(|index| at >= index) =>
+                {
+                    self.at = end;
+                }
+                Parsed::Record(record, length) => {
+                    self.channels.declare(record, summary);
+                    self.at += length;
+                }
+                Parsed::Short(length) => {
+                    self.refuse_if_whole(length)?;
+                    (self.at, self.cut) = (end, Some(at));
+                }
+                Parsed::Garbage => self.recover(summary)?,
+            }
+        }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        let Range { start, end } = self.message;
+        match self.inflated.front() {
+            Some(current) => &current.bytes[start as usize..end as usize],
+            None => &self.window.held(start)[..(end - start) as usize],
+        }
+    }
+
+    fn place(&self) -> Place {
+        let chunk = self.inflated.front().map(|current| &current.chunk);
+        match (chunk, self.message.clone()) {
+            (None, bytes) => Place::Bytes(bytes),
+            (Some(chunk), Range { start, end }) if chunk.compression == Compression::None => {
+                Place::Bytes(chunk.at + start..chunk.at + end)
+            }
+            (Some(chunk), Range { start, end }) => {
+                Place::Inflated(Arc::clone(chunk), start as u32..end as u32)
+            }
+        }
+    }
+}
