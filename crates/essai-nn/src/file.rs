@@ -33,6 +33,22 @@ pub enum FileError {
         /// The shape of the block.
         expected: [usize; 2],
     },
+    /// A tensor of a pretrained network has another shape than its layer.
+    #[error("tensor {name} has shape {found:?}, but the network needs {expected:?}")]
+    Dimensions {
+        /// The tensor.
+        name: String,
+        /// Its shape in the file.
+        found: Vec<usize>,
+        /// The shape of the layer.
+        expected: Vec<usize>,
+    },
+    /// The file has a layer that the network lacks.
+    #[error("tensor {0} belongs to a deeper network")]
+    Deeper(String),
+    /// A variance of batch norm is below zero.
+    #[error("tensor {0} holds a negative variance")]
+    Variance(String),
     /// A tensor holds something else than finite `F32` or `F64` numbers.
     #[error("tensor {0} must hold finite F32 or F64 numbers")]
     Values(String),
@@ -100,18 +116,7 @@ impl<'a> WeightFile<'a> {
                 let (found, expected) = (tensor.shape().to_vec(), [rows, cols]);
                 return Err(FileError::Shape { name, found, expected });
             }
-            let bytes = tensor.data();
-            let values: Vec<f64> = match tensor.dtype() {
-                Dtype::F32 => {
-                    bytes.as_chunks().0.iter().map(|&b| f32::from_le_bytes(b).into()).collect()
-                }
-                Dtype::F64 => bytes.as_chunks().0.iter().map(|&b| f64::from_le_bytes(b)).collect(),
-                _ => return Err(FileError::Values(name)),
-            };
-            let values: Vec<T> = values.into_iter().map(T::from_f64).collect();
-            if !values.iter().all(|x| x.to_f64().is_finite()) {
-                return Err(FileError::Values(name));
-            }
+            let values: Vec<T> = numbers(&name, &tensor)?;
             for i in 0..rows {
                 loaded[block].row_mut(i).copy_from_slice(&values[i * cols..][..cols]);
             }
@@ -119,4 +124,36 @@ impl<'a> WeightFile<'a> {
         *params = loaded;
         Ok(())
     }
+
+    /// Whether the file has a tensor of this name.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.tensors.tensor(name).is_ok()
+    }
+
+    /// The values of a tensor of any rank, last index fastest.
+    pub(crate) fn tensor(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>, FileError> {
+        let tensor = self.tensors.tensor(name)?;
+        if tensor.shape() != shape {
+            let (found, expected) = (tensor.shape().to_vec(), shape.to_vec());
+            return Err(FileError::Dimensions { name: name.into(), found, expected });
+        }
+        numbers(name, &tensor)
+    }
+}
+
+fn numbers<T: Real>(name: &str, tensor: &TensorView) -> Result<Vec<T>, FileError> {
+    let bytes = tensor.data();
+    let values: Vec<T> = match tensor.dtype() {
+        Dtype::F32 => {
+            bytes.as_chunks().0.iter().map(|&b| T::from_f64(f32::from_le_bytes(b).into())).collect()
+        }
+        Dtype::F64 => {
+            bytes.as_chunks().0.iter().map(|&b| T::from_f64(f64::from_le_bytes(b))).collect()
+        }
+        _ => return Err(FileError::Values(name.into())),
+    };
+    if !values.iter().all(|x| x.to_f64().is_finite()) {
+        return Err(FileError::Values(name.into()));
+    }
+    Ok(values)
 }

@@ -71,6 +71,18 @@ impl<T: Real> Matrix<T> {
         self.rows = rows;
     }
 
+    /// Takes another shape and reuses the storage. The values are then arbitrary.
+    pub(crate) fn reshape(&mut self, rows: usize, cols: usize) {
+        if cols != self.cols {
+            (self.cols, self.stride) = (cols, padded(cols.max(1)));
+            if self.stride != cols {
+                // Old values must not turn up as padding.
+                self.data.clear();
+            }
+        }
+        self.set_rows(rows);
+    }
+
     /// Adds a copy of `rows` at the end.
     #[track_caller]
     pub(crate) fn append(&mut self, rows: View<T>) {

@@ -31,7 +31,8 @@ struct Adam<T> {
 impl<T: Real> Optimizer<T> {
     /// `w ← w − rate g`.
     pub fn sgd(params: &Params<T>) -> Self {
-        Self { adam: None, rate_factors: vec![1.0; params.values.len()], max_norm: None }
+        let learns = |block| f64::from(!params.statistics.contains(&block));
+        Self { adam: None, rate_factors: params.blocks().map(learns).collect(), max_norm: None }
     }
 
     /// `w ← w − rate (m̂ / (√v̂ + ε) + weight_decay w)`, where `m̂` and `v̂` are the running means of

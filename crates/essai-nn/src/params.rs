@@ -14,6 +14,8 @@ pub struct Block(pub(crate) usize);
 pub struct Params<T> {
     names: Vec<String>,
     pub(crate) values: Vec<Matrix<T>>,
+    /// Blocks that are saved with the weights, but that no optimiser moves.
+    pub(crate) statistics: Vec<Block>,
 }
 
 impl<T: Real> Params<T> {
@@ -29,6 +31,14 @@ impl<T: Real> Params<T> {
         self.names.push(name);
         self.values.push(Matrix::zeros(rows, cols));
         Block(self.values.len() - 1)
+    }
+
+    /// Adds one row of zeros that optimisers leave alone.
+    #[track_caller]
+    pub(crate) fn add_statistic(&mut self, name: String, cols: usize) -> Block {
+        let block = self.add(name, 1, cols);
+        self.statistics.push(block);
+        block
     }
 
     /// Draws a block's values uniformly in ±1/√`fan_in`.

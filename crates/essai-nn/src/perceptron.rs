@@ -19,7 +19,7 @@ pub enum Activation {
 
 impl Activation {
     #[inline(always)]
-    fn forward<S: Simd, T: Real>(self, simd: S, values: &mut [T]) {
+    pub(crate) fn forward<S: Simd, T: Real>(self, simd: S, values: &mut [T]) {
         for values in values.chunks_exact_mut(lanes::<S, T>()) {
             let x = load(simd, values, 0);
             let y = match self {
@@ -31,7 +31,7 @@ impl Activation {
     }
 
     #[inline(always)]
-    fn backward<S: Simd, T: Real>(self, simd: S, outputs: &[T], gradient: &mut [T]) {
+    pub(crate) fn backward<S: Simd, T: Real>(self, simd: S, outputs: &[T], gradient: &mut [T]) {
         for at in (0..outputs.len()).step_by(lanes::<S, T>()) {
             let (y, dy) = (load(simd, outputs, at), load(simd, gradient, at));
             let dx = match self {

@@ -1,5 +1,7 @@
 //! Each layer against an independent computation: nalgebra, a formula or finite differences.
 
+mod images;
+
 use approx::assert_relative_eq;
 use essai_nn::rand::{RngExt, SeedableRng};
 use essai_nn::*;
@@ -85,8 +87,10 @@ fn check_gradient(params: &Params<f64>, loss: impl Fn(&Params<f64>, &mut Gradien
             });
             (above - below) / 2e-5
         });
-        let error = (plain(gradients.of(block)) - &numeric).norm() / numeric.norm();
-        assert!(error < 1e-7, "{}: {error}", params.name(block));
+        let error = (plain(gradients.of(block)) - &numeric).norm();
+        // Only running moments have no effect on the loss.
+        assert_eq!(numeric.norm() == 0.0, params.name(block).contains("running_"));
+        assert!(error <= 1e-7 * numeric.norm(), "{}: {error}", params.name(block));
     }
 }
 
