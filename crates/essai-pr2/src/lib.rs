@@ -21,6 +21,7 @@ mod error;
 mod outline;
 pub mod recording;
 mod sectors;
+pub mod vision;
 
 pub use carmen::{CarmenLog, Scan, is_carmen};
 pub use error::LogError;

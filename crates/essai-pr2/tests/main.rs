@@ -1,6 +1,7 @@
 //! The CARMEN reader and the sector task, on written logs and on public ones.
 
 mod recording;
+mod vision;
 
 use std::io::Write;
 
