@@ -4,6 +4,8 @@
 
 mod bandit;
 mod behavior;
+#[allow(dead_code, reason = "no kind reads images yet")]
+mod hub;
 mod localize;
 mod models;
 mod solve;

@@ -11,7 +11,9 @@ use super::{VisionError, Window, reduce};
 
 /// The width and height at which a trained network sees an image.
 pub const CNN_SIZE: (u32, u32) = (64, 48);
-const CHANNELS: [usize; 5] = [3, 16, 32, 64, Cnn::FEATURES];
+/// The number of features that a trained network gives.
+pub const CNN_FEATURES: usize = 128;
+const CHANNELS: [usize; 5] = [3, 16, 32, 64, CNN_FEATURES];
 const BATCH: usize = 32;
 const RATE: f64 = 0.005;
 const WEIGHT_DECAY: f64 = 0.05;
@@ -55,8 +57,6 @@ pub(super) struct Cnn {
 }
 
 impl Cnn {
-    pub const FEATURES: usize = 128;
-
     fn new(rng: &mut Pcg64) -> Self {
         let mut params = Params::new();
         Self { net: ConvNet::new(&mut params, "cnn", &CHANNELS, rng), params }
@@ -158,7 +158,7 @@ impl Learner {
         let mut params = cnn.params.clone();
         Self {
             net: cnn.net.clone(),
-            head: Dense::new(&mut params, "head", Cnn::FEATURES, classes, rng),
+            head: Dense::new(&mut params, "head", CNN_FEATURES, classes, rng),
             gradients: Gradients::new(&params),
             optimizer: Optimizer::adamw(&params, WEIGHT_DECAY),
             params,

@@ -9,7 +9,7 @@ use image::RgbImage;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
-use super::cnn::{CNN_SIZE, Cnn, CnnReport, CnnSettings, Labelled};
+use super::cnn::{CNN_FEATURES, CNN_SIZE, Cnn, CnnReport, CnnSettings, Labelled};
 use super::{VisionError, reduce};
 
 /// The width and height at which ResNet-18 sees an image.
@@ -69,7 +69,7 @@ impl Extractor {
         match &self.0 {
             Kind::Pixels { width, height } => (3 * width * height) as usize,
             Kind::ResNet { .. } => ResNet18::FEATURES,
-            Kind::Cnn(_) => Cnn::FEATURES,
+            Kind::Cnn(_) => CNN_FEATURES,
         }
     }
 

@@ -24,7 +24,7 @@ mod extractor;
 mod saved;
 mod window;
 
-pub use cnn::{CNN_SIZE, CnnReport, CnnSettings, Labelled};
+pub use cnn::{CNN_FEATURES, CNN_SIZE, CnnReport, CnnSettings, Labelled};
 pub use error::VisionError;
 pub use extractor::{Extractor, RESNET_SIZE, sha256};
 pub use image::{self, Rgb, RgbImage};

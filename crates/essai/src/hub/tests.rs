@@ -1,0 +1,166 @@
+//! Downloads from a server on loopback, and the real weights against NumPy's features.
+
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::thread::{self, JoinHandle};
+
+use essai_nn::{Params, WeightFile, argmax};
+use essai_pr2::recording::Recording;
+use essai_pr2::vision::{Extractor, RgbImage, image};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::*;
+
+const CONTENT: &str = "abc";
+/// The first example of the SHA-2 standard.
+const TINY: Model = Model {
+    repository: "some/model",
+    sha256: "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad",
+    bytes: 3,
+};
+
+fn reply(status: &str, length: usize, body: &str) -> String {
+    format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}")
+}
+
+fn hub(variables: &[(&str, &str)]) -> Hub {
+    Hub::new(|name| variables.iter().find(|pair| pair.0 == name).map(|pair| pair.1.into()))
+}
+
+/// A hub that gives these replies in turn and then closes. Its thread returns the request lines.
+fn serve(home: &TempDir, replies: Vec<String>) -> (Hub, JoinHandle<Vec<String>>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = format!("http://{}/", listener.local_addr().unwrap());
+    let answer = move |reply: String| {
+        let (mut stream, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+        let mut head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+        stream.write_all(reply.as_bytes()).unwrap();
+        head.swap_remove(0)
+    };
+    let server = thread::spawn(move || replies.into_iter().map(answer).collect());
+    (hub(&[("HF_ENDPOINT", &endpoint), ("HF_HOME", home.path().to_str().unwrap())]), server)
+}
+
+#[test]
+fn weights_are_downloaded_once_and_again_if_damaged() {
+    let (home, whole) = (TempDir::new().unwrap(), reply("200 OK", 3, CONTENT));
+    let moved = reply("302 Found\r\nLocation: /store", 0, "");
+    let (mut hub, server) = serve(&home, vec![moved, whole.clone(), whole]);
+    let path = hub.fetch(&TINY, &|| false).unwrap();
+    assert_eq!(path, home.path().join("hub/models--some--model/blobs").join(TINY.sha256));
+    fs::write(&path, "ab").unwrap();
+    assert_eq!(fs::read_to_string(hub.fetch(&TINY, &|| false).unwrap()).unwrap(), CONTENT);
+    let file = "GET /some/model/resolve/main/model.safetensors HTTP/1.1";
+    assert_eq!(server.join().unwrap(), [file, "GET /store HTTP/1.1", file]);
+    for offline in [false, true] {
+        hub.offline = offline;
+        assert_eq!(hub.fetch(&TINY, &|| false).unwrap(), path);
+    }
+}
+
+#[test]
+fn a_failed_download_says_what_to_do_and_leaves_nothing() {
+    for (reply, cancelled, cause) in [
+        (reply("404 Not Found", 0, ""), false, "404"),
+        (reply("200 OK", 3, "ab"), false, "the download failed"),
+        (reply("200 OK", 3, "abd"), false, "another file"),
+        (reply("200 OK", 6, "abcabc"), false, "another file"),
+        (reply("200 OK", 3, CONTENT), true, "cancelled"),
+    ] {
+        let home = TempDir::new().unwrap();
+        let (hub, server) = serve(&home, vec![reply]);
+        let failure = hub.fetch(&TINY, &|| cancelled).unwrap_err();
+        assert!(failure.reason().contains(cause), "{}", failure.reason());
+        assert!(failure.reason().contains("`image_weights`"));
+        let path = TINY.path(&hub.cache.unwrap());
+        assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 0);
+        server.join().unwrap();
+    }
+}
+
+#[test]
+fn a_silent_server_is_given_up() {
+    let (home, listener) = (TempDir::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    let mut hub = hub(&[("HF_ENDPOINT", &endpoint), ("HF_HOME", home.path().to_str().unwrap())]);
+    hub.patience = Duration::from_millis(50);
+    let failure = hub.fetch(&TINY, &|| false).unwrap_err();
+    assert!(failure.reason().contains("timeout"), "{}", failure.reason());
+}
+
+#[test]
+fn offline_the_message_names_the_file_and_the_key() {
+    let home = TempDir::new().unwrap();
+    let mut offline = serve(&home, vec![]).0;
+    offline.offline = true;
+    let failure = offline.fetch(&RESNET18, &|| false).unwrap_err();
+    let file = "https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors";
+    for part in ["HF_HUB_OFFLINE", file, "`image_weights`"] {
+        assert!(failure.reason().contains(part), "{}", failure.reason());
+    }
+}
+
+#[test]
+fn the_usual_variables_are_obeyed() {
+    let all = [("HF_HUB_CACHE", "a"), ("HF_HOME", "b"), ("XDG_CACHE_HOME", "c")];
+    for (k, cache) in ["a", "b/hub", "c/huggingface/hub"].into_iter().enumerate() {
+        assert_eq!(hub(&all[k..]).cache.unwrap(), Path::new(cache));
+    }
+    assert_eq!(hub(&[("HF_HOME", "~/b")]).cache, env::home_dir().map(|home| home.join("b/hub")));
+    let offline = ["1", "True", "0", ""].map(|value| hub(&[("HF_HUB_OFFLINE", value)]).offline);
+    assert_eq!(offline, [true, true, false, false]);
+    assert_eq!(hub(&[("HF_HUB_DOWNLOAD_TIMEOUT", "7")]).patience.as_secs(), 7);
+}
+
+/// Checks the features of the centre of `image`, and the ImageNet class that they give.
+fn check_features(weights: &[u8], image: &RgbImage, expected: &Value, each: f64, norm: f64) {
+    assert_eq!(expected["weights_sha256"], RESNET18.sha256);
+    let (left, top) = ((image.width() - 224) / 2, (image.height() - 224) / 2);
+    let centre = image::imageops::crop_imm(image, left, top, 224, 224).to_image();
+    let features = Extractor::resnet18(weights).unwrap().features(&centre);
+    let close = |found: f32, expected: &Value, allowed: f64| {
+        let error = (f64::from(found) - expected.as_f64().unwrap()).abs();
+        assert!(error <= allowed, "{found} is not {expected}");
+    };
+    (0..8).for_each(|k| close(features[k], &expected["first_8"][k], each));
+    close(features.iter().map(|x| x * x).sum::<f32>().sqrt(), &expected["l2_norm"], norm);
+    assert_eq!(expected["largest_at"], argmax(&features));
+    close(features[argmax(&features)], &expected["largest"], each);
+
+    let mut head = Params::<f32>::new();
+    let [weight, bias] = [("fc.weight", 1000, 512), ("fc.bias", 1, 1000)]
+        .map(|(name, n, m)| head.add(name.into(), n, m));
+    WeightFile::parse(weights).unwrap().load_into(&mut head).unwrap();
+    let dot =
+        |class| head[weight].row(class).iter().zip(&features).map(|(w, x)| w * x).sum::<f32>();
+    let scores: Vec<f32> =
+        head[bias].values().enumerate().map(|(class, b)| b + dot(class)).collect();
+    assert_eq!(expected["top_class"], argmax(&scores));
+}
+
+#[test]
+#[ignore = "needs ../shared/data, and downloads 47 MB of weights"]
+fn resnet18_gives_the_features_that_numpy_does() {
+    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/robot");
+    let expected: Value =
+        serde_json::from_slice(&fs::read(data.join("expected.json")).unwrap()).unwrap();
+    let weights = fs::read(resnet18_weights(&|| false).unwrap()).unwrap();
+
+    // JPEG decoders differ by a grey level.
+    let photograph = image::open(data.join("images/1.jpg")).unwrap().into_rgb8();
+    check_features(&weights, &photograph, &expected["images/1.jpg"]["resnet18"], 0.03, 0.077);
+
+    let (file, topic) = ("ros1/spot_raw.bag", "/spot/camera/hand_color/image");
+    let recording = Recording::open(data.join(file)).unwrap();
+    let mut messages = recording.messages();
+    let raw = loop {
+        let message = messages.next_message().unwrap().unwrap();
+        if message.topic.name == topic {
+            break message.decode().unwrap().to_image().unwrap().unwrap().into_rgb8();
+        }
+    };
+    let expected = &expected[file]["topics"][topic]["first_image"]["resnet18"];
+    check_features(&weights, &raw, expected, 1e-5, 1e-5);
+}
