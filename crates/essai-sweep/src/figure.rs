@@ -3,6 +3,7 @@
 //! Figures of different runs are matched by title, and their series and bars by name. Large ones
 //! are thinned when they are added to an outcome, so pass all the data.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use crate::number::list;
@@ -25,6 +26,8 @@ pub enum Figure {
     Heatmap(Heatmap),
     /// The head of a [shown](crate::Table::shown) table.
     Listing(Listing),
+    /// Photographs.
+    Gallery(Gallery),
 }
 
 impl Figure {
@@ -34,6 +37,7 @@ impl Figure {
             Self::Lines(Lines { title, .. })
             | Self::Bars(Bars { title, .. })
             | Self::Heatmap(Heatmap { title, .. })
+            | Self::Gallery(Gallery { title, .. })
             | Self::Listing(Listing { title, .. }) => title,
         }
     }
@@ -53,7 +57,7 @@ impl Figure {
                     && fits(map.column_names.len(), map.columns)
                     && map.walls.iter().all(|row| row.len() == map.walls[0].len())
             }
-            Self::Listing(_) => true,
+            Self::Listing(_) | Self::Gallery(_) => true,
         }
     }
 
@@ -62,9 +66,11 @@ impl Figure {
             return;
         }
         match self {
-            Self::Lines(lines) => lines.series.iter_mut().for_each(|each| each.thin(lines.log_x)),
+            Self::Lines(Lines { series, log_x, to_scale, .. }) => {
+                series.iter_mut().for_each(|each| each.thin(*log_x, *to_scale))
+            }
             Self::Heatmap(map) => map.thin(),
-            Self::Bars(_) | Self::Listing(_) => {}
+            Self::Bars(_) | Self::Listing(_) | Self::Gallery(_) => {}
         }
     }
 }
@@ -104,6 +110,9 @@ pub struct Lines {
     pub log_y: bool,
     /// Whether y is a fraction to show as a percentage.
     pub percent: bool,
+    /// Whether a unit is as long on both axes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub to_scale: bool,
     /// The curves.
     pub series: Vec<Series>,
 }
@@ -127,6 +136,11 @@ impl Lines {
     pub fn with(mut self, series: Series) -> Self {
         self.series.push(series);
         self
+    }
+
+    /// Makes a unit as long on both axes, as on a map. A curve may then double back.
+    pub fn to_scale(self) -> Self {
+        Self { to_scale: true, ..self }
     }
 
     /// Puts x on a log scale.
@@ -189,9 +203,9 @@ impl Series {
 
     /// Keeps every 2^k-th point and the last, so that curves of unequal length still share
     /// points. On a log axis the stride grows along the curve.
-    fn thin(&mut self, log_x: bool) {
+    fn thin(&mut self, log_x: bool, to_scale: bool) {
         let count = self.x.len();
-        let most = if self.points_only { MAX_SCATTER_POINTS } else { MAX_LINE_POINTS };
+        let most = if self.points_only || to_scale { MAX_SCATTER_POINTS } else { MAX_LINE_POINTS };
         if count <= most {
             return;
         }
@@ -371,6 +385,36 @@ fn block_cells(
 ) -> impl Iterator<Item = usize> {
     let span = move |at: usize, end: usize| at * block..end.min((at + 1) * block);
     span(row, rows).flat_map(move |y| span(column, columns).map(move |x| y * columns + x))
+}
+
+/// Photographs with captions. They are stored and shown as they are, so keep them few and small.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Gallery {
+    /// What it shows.
+    pub title: String,
+    /// Each caption, with its JPEG file in base 64.
+    pub pictures: Vec<(String, String)>,
+}
+
+impl Gallery {
+    /// A gallery with nothing in it yet.
+    pub fn new(title: impl Into<String>) -> Self {
+        Self { title: title.into(), ..Self::default() }
+    }
+
+    /// Adds a JPEG file.
+    pub fn jpeg(mut self, caption: impl Into<String>, file: &[u8]) -> Self {
+        self.pictures.push((caption.into(), BASE64_STANDARD.encode(file)));
+        self
+    }
+}
+
+impl From<Gallery> for Figure {
+    fn from(gallery: Gallery) -> Self {
+        Self::Gallery(gallery)
+    }
 }
 
 /// The first rows of a table.

@@ -6,8 +6,10 @@ mod bandit;
 mod behavior;
 #[allow(dead_code, reason = "no kind reads images yet")]
 mod hub;
+mod inspect;
 mod localize;
 mod models;
+mod recording;
 mod solve;
 
 use essai_sweep::Registry;
@@ -16,6 +18,7 @@ use essai_sweep::Registry;
 pub fn registry() -> Registry {
     Registry::new()
         .with::<localize::Localize>()
+        .with::<inspect::Inspect>()
         .with::<solve::Solve>()
         .with::<bandit::Bandit>()
         .with::<behavior::Describe>()

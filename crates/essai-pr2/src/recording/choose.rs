@@ -18,9 +18,9 @@ const IMAGE_TOPICS: &[&str] = &[
 ];
 const POSE_TOPICS: &[&str] = &["amcl_pose"];
 const ODOMETRY_TOPICS: &[&str] = &["base_odometry/odom", "odom"];
-const BASE_FRAMES: &[&str] = &["base_footprint", "base_link"];
-const MAP_FRAMES: &[&str] = &["map", "world"];
-const ODOMETRY_FRAMES: &[&str] = &["odom_combined", "odom"];
+pub(super) const BASE_FRAMES: &[&str] = &["base_footprint", "base_link"];
+pub(super) const MAP_FRAMES: &[&str] = &["map", "world"];
+pub(super) const ODOMETRY_FRAMES: &[&str] = &["odom_combined", "odom"];
 /// Poses under such names say where the robot should go, or where a user guessed it was.
 const NOT_THE_ROBOT: &[&str] = &["goal", "initial", "target", "waypoint", "setpoint"];
 

@@ -16,6 +16,10 @@ pub(super) trait Source {
     fn bytes(&self) -> &[u8];
     /// Where to find the current message again.
     fn place(&self) -> Place;
+    /// The fraction of the file that has been read, where that is known.
+    fn progress(&self) -> f64 {
+        0.0
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -70,6 +74,12 @@ impl<'a> Messages<'a> {
                 part: self.opened - 1,
             }
         }))
+    }
+
+    /// Roughly the fraction that has been read.
+    pub fn progress(&self) -> f64 {
+        let Some(source) = &self.source else { return self.opened.min(1) as f64 };
+        ((self.opened - 1) as f64 + source.progress()) / self.recording.parts.len() as f64
     }
 
     /// What has been met so far.

@@ -14,7 +14,7 @@ pub(super) const ENCODINGS: &str = "mono, rgb, bgr, rgba, bgra and bayer in 8 or
 const MAX_SIDE: u32 = 16_384;
 
 #[derive(Clone, Copy)]
-enum Layout {
+pub(super) enum Layout {
     Grey,
     /// The channels of a pixel, and which of them is red.
     Colour(usize, usize),
@@ -66,9 +66,8 @@ impl Content<'_> {
 }
 
 impl RawImage<'_> {
-    /// Its pixels, grey or RGB, in 8 or 16 bits. A Bayer mosaic is interpolated bilinearly, and
-    /// `32FC1` depth in metres becomes 16-bit millimetres, with 0 where it is unknown.
-    pub fn decode(&self) -> Result<DynamicImage, Cause> {
+    /// Its layout, and the bytes of a sample and of a row, if its fields agree.
+    pub(super) fn check(&self) -> Result<(Layout, usize, usize), Cause> {
         let (layout, sample) = Layout::named(self.encoding)
             .ok_or_else(|| Cause::Encoding(printable(self.encoding)))?;
         let (width, height, step) = (self.width, self.height, self.step as usize);
@@ -85,6 +84,17 @@ impl RawImage<'_> {
         if needed > held as u64 {
             return refuse(format!("which takes {needed} bytes, but it has {held}"));
         }
+        if matches!(layout, Layout::Yuv(_)) && width % 2 == 1 {
+            return refuse(format!("which {} cannot be", printable(self.encoding)));
+        }
+        Ok((layout, sample, row))
+    }
+
+    /// Its pixels, grey or RGB, in 8 or 16 bits. A Bayer mosaic is interpolated bilinearly, and
+    /// `32FC1` depth in metres becomes 16-bit millimetres, with 0 where it is unknown.
+    pub fn decode(&self) -> Result<DynamicImage, Cause> {
+        let (layout, sample, row) = self.check()?;
+        let (width, height, step) = (self.width, self.height, self.step as usize);
         let rows = self.data.chunks(step).take(height as usize).map(|padded| &padded[..row]);
         let image = match (layout, sample) {
             (Layout::Yuv(luma), _) => {
@@ -119,7 +129,7 @@ impl RawImage<'_> {
                 }
             }
         };
-        image.map_or_else(|| refuse(format!("which {} cannot be", self.encoding)), Ok)
+        image.ok_or_else(|| Cause::Picture("its pixels do not fill it".into()))
     }
 }
 

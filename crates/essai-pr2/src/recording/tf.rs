@@ -212,6 +212,12 @@ impl Chain {
         self.steps.iter().map(|step| &step.name[..])
     }
 
+    /// The times of the link that has the most samples.
+    pub(super) fn stamps(&self) -> Vec<i64> {
+        let busiest = self.steps.iter().map(|step| &step.track.samples).max_by_key(|all| all.len());
+        busiest.into_iter().flatten().map(|sample| sample.0).collect()
+    }
+
     /// Which link has no pose at that time, in words.
     pub(super) fn gap(&self, stamp_ns: i64) -> Option<String> {
         let step = self.steps.iter().find(|step| step.track.at(stamp_ns).is_none())?;

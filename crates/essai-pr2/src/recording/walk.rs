@@ -429,6 +429,10 @@ impl<C: Container> Source for Walk<C> {
         }
     }
 
+    fn progress(&self) -> f64 {
+        self.at as f64 / self.window.file.length as f64
+    }
+
     fn place(&self) -> Place {
         let chunk = self.inflated.front().map(|current| &current.chunk);
         match (chunk, self.message.clone()) {

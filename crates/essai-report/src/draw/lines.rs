@@ -10,6 +10,8 @@ use crate::format::clipped;
 
 /// Plotters places things on whole units, so the picture is drawn at twice its size on screen.
 const SIZE: (u32, u32) = (900, 580);
+/// What the margins and labels leave of it, in a chart that is to scale.
+const SCALED_PLOT: (u32, u32) = (730, SIZE.1 - 14 - 88);
 const FONT_SIZE: u32 = 31;
 /// A curve with no more points than this marks each one.
 const MARKED_POINTS: usize = 16;
@@ -53,6 +55,16 @@ pub(crate) struct Frame<'a> {
     y: Axis,
 }
 
+/// Widens one of two ranges, so that they have the proportions of the plot.
+fn to_scale(x: (f64, f64), y: (f64, f64)) -> ((f64, f64), (f64, f64)) {
+    let (width, height) = (f64::from(SCALED_PLOT.0), f64::from(SCALED_PLOT.1));
+    let unit = ((x.1 - x.0) / width).max((y.1 - y.0) / height);
+    let around = |(low, high): (f64, f64), length: f64| {
+        (low.midpoint(high) - length / 2.0, low.midpoint(high) + length / 2.0)
+    };
+    (around(x, unit * width), around(y, unit * height))
+}
+
 impl<'a> Frame<'a> {
     /// Axes as `labels` describes them, around all of `charts`. None if there is nothing to draw.
     pub fn around(labels: &'a Lines, charts: &[&Chart]) -> Option<Self> {
@@ -76,6 +88,14 @@ impl<'a> Frame<'a> {
         let mut xs: Vec<f64> = points().map(|point| point.0).collect();
         xs.sort_by(f64::total_cmp);
         xs.dedup();
+        if labels.to_scale {
+            let (x, y) = to_scale((xs[0], xs[xs.len() - 1]), y);
+            return Some(Self {
+                labels,
+                x: Axis::new(x, false, false),
+                y: Axis::new(y, false, false),
+            });
+        }
         let x = Axis::new((xs[0], xs[xs.len() - 1]), labels.log_x, false).marking(&xs);
         Some(Self { labels, x, y: Axis::new(y, labels.log_y, labels.percent) })
     }
@@ -129,7 +149,11 @@ impl<'a> Frame<'a> {
             .margin_top(14)
             .margin_right(36)
             .x_label_area_size(88)
-            .y_label_area_size(72 + 14 * self.y.label_chars() as u32)
+            .y_label_area_size(if self.labels.to_scale {
+                SIZE.0 - 36 - SCALED_PLOT.0
+            } else {
+                72 + 14 * self.y.label_chars() as u32
+            })
             .build_cartesian_2d(self.x.clone(), self.y.clone())?;
         let font = ("sans-serif", FONT_SIZE).into_font().color(&rgb(INK));
         area.configure_mesh()

@@ -1,6 +1,6 @@
 //! The runs' own figures: averaged over seeds, and overlaid across settings where that reads well.
 
-use essai_sweep::figure::{Cell, Listing};
+use essai_sweep::figure::{Cell, Gallery, Listing};
 use essai_sweep::{Bars, Error, Figure, Heatmap, Lines, Series};
 use indexmap::{IndexMap, IndexSet};
 use maud::{Markup, html};
@@ -9,7 +9,7 @@ use super::{OPEN_PANELS, folded, panel, panels};
 use crate::average;
 use crate::draw::bars::{self, Bar};
 use crate::draw::lines::{Chart, Curve, Entry, Frame, INK, Stroke};
-use crate::draw::{PALETTE, heatmap};
+use crate::draw::{PALETTE, gallery, heatmap};
 use crate::format::{clipped, plural};
 use crate::summary::Summary;
 use crate::text::cell_text;
@@ -32,6 +32,8 @@ enum Averaged {
     /// With the seed, if it is one seed's alone.
     Heatmap(Heatmap, Option<u64>),
     Listing(Listing, Option<u64>),
+    /// The first seed's.
+    Gallery(Gallery),
 }
 
 impl Averaged {
@@ -40,7 +42,7 @@ impl Averaged {
         match self {
             Self::Bars(about, bars) => bars.len() <= MAX_SHARES || about.shares,
             Self::Heatmap(map, _) => map.glyphs.is_empty() && map.row_names.is_empty(),
-            Self::Lines(_) | Self::Listing(..) => false,
+            Self::Lines(_) | Self::Listing(..) | Self::Gallery(_) => false,
         }
     }
 }
@@ -145,6 +147,7 @@ fn averaged(seeds: &[(u64, Figure)]) -> Option<Averaged> {
             listing.clone(),
             seeds.iter().any(|it| it.1 != *first).then_some(*seed),
         ),
+        Figure::Gallery(first) => Averaged::Gallery(first.clone()),
         _ => return None,
     })
 }
@@ -162,7 +165,7 @@ fn draw(summary: &Summary, settings: &[(usize, Averaged)]) -> Vec<Markup> {
             Averaged::Lines(lines) => drop(curves.insert(*row, lines)),
             Averaged::Bars(_, own) => all_bars.extend(own),
             Averaged::Heatmap(map, _) => maps.push(map),
-            Averaged::Listing(..) => {}
+            Averaged::Listing(..) | Averaged::Gallery(_) => {}
         }
     }
     let colours = heatmap::scale(maps.iter().copied());
@@ -186,6 +189,7 @@ fn draw(summary: &Summary, settings: &[(usize, Averaged)]) -> Vec<Markup> {
             let scale = if own.1 - own.0 < 0.25 * (colours.1 - colours.0) { own } else { colours };
             Some(panel(&caption(*row, *seed), &heatmap::draw(map, scale)))
         }
+        Averaged::Gallery(own) => Some(gallery::draw(&caption(*row, None), own)),
         Averaged::Listing(table, seed) => Some(listing(&caption(*row, *seed), table)),
     }));
     drawn

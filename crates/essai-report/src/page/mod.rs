@@ -71,7 +71,7 @@ pub(crate) fn document(title: &str, body: &Markup) -> Markup {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'";
                 (PreEscaped(GENERATOR))
                 title { (title) }
                 style { (PreEscaped(include_str!("style.css"))) }
