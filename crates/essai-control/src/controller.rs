@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model_free::ActionValues;
 use crate::problem::exit_reward;
 use crate::{Definition, Domain, Error, LookAhead, Problem, Scheme, ValueFunction, Values};
 
@@ -23,6 +24,8 @@ pub enum Policy {
         /// What the states ahead are worth.
         values: Values,
     },
+    /// The action with the largest learned value.
+    Learned(ActionValues),
 }
 
 /// What a controller does at a state.
@@ -66,6 +69,7 @@ impl Controller {
                 scheme.check(&*problem)?;
                 values.check(problem.domain())?;
             }
+            Policy::Learned(learned) => learned.check(problem.domain())?,
         }
         Ok(Self { problem, policy })
     }
@@ -84,6 +88,7 @@ impl Controller {
     pub fn values(&self) -> Option<&dyn ValueFunction> {
         match &self.policy {
             Policy::Greedy { values, .. } => Some(values),
+            Policy::Learned(learned) => Some(learned.values()),
         }
     }
 
@@ -115,8 +120,15 @@ impl Controller {
         match &self.policy {
             Policy::Greedy { scheme, values } => {
                 let points = nearest_inside(domain, points);
-                let best = LookAhead::new(&*self.problem, *scheme)?.best(&points, values)?;
+                let step =
+                    |at: usize| scheme.step * values.pace_at(&points[at * domain.dimension()..]);
+                let best =
+                    LookAhead::new(&*self.problem, *scheme)?.best_with(&points, step, values)?;
                 Ok(best.into_iter().map(|choice| take(choice.action)).collect())
+            }
+            Policy::Learned(learned) => {
+                let points = nearest_inside(domain, points);
+                Ok(points.chunks(domain.dimension()).map(|x| take(learned.best(x))).collect())
             }
         }
     }

@@ -194,6 +194,13 @@ impl Domain {
         Err(Error::NotFinite { what: what.into(), value, place: self.describe(x, u) })
     }
 
+    /// Refuses the drift, followed by the reward, of `x` and `u` unless all are finite.
+    pub(crate) fn finite_rates(&self, rates: &[f64], x: &[f64], u: &[f64]) -> Result<(), Error> {
+        let Some(k) = rates.iter().position(|rate| !rate.is_finite()) else { return Ok(()) };
+        let what = self.axes.get(k).map(|axis| format!("the drift of `{}`", axis.name));
+        self.finite(what.as_deref().unwrap_or("the reward"), rates[k], x, u).map(drop)
+    }
+
     /// Like [`check`](Self::check), and refuses a horizon, since the value would depend on time.
     pub fn check_stationary(&self) -> Result<(), Error> {
         self.check()?;

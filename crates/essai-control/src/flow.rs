@@ -6,7 +6,7 @@ use crate::{Edge, Error, Problem};
 /// The most states in a batch.
 pub(crate) const LANES: usize = 64;
 /// An exit is timed to within `2^−HALVINGS` of a substep.
-const HALVINGS: usize = 4;
+pub(crate) const HALVINGS: usize = 4;
 
 /// A batch of states under way. Arrays of states have a row of `n` numbers for each axis.
 pub(crate) struct Flow<'a> {
@@ -201,14 +201,9 @@ impl<'a> Flow<'a> {
     fn blame(&self, u: &[f64], idle: &[bool; LANES]) -> Result<(), Error> {
         let (n, domain) = (self.n, self.problem.domain());
         let d = domain.dimension();
-        for (at, &rate) in self.rates.iter().enumerate() {
-            if !rate.is_finite() && !idle[at % n] {
-                let what = domain.axes.get(at / n);
-                let what =
-                    what.map_or("the reward".into(), |a| format!("the drift of `{}`", a.name));
-                domain.finite(&what, rate, &column(&self.stage, n, d, at % n)[..d], u)?;
-            }
-        }
-        Ok(())
+        (0..n).filter(|&i| !idle[i]).try_for_each(|i| {
+            let rates: Vec<f64> = self.rates[i..].iter().step_by(n).copied().collect();
+            domain.finite_rates(&rates, &column(&self.stage, n, d, i)[..d], u)
+        })
     }
 }

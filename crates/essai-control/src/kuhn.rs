@@ -113,15 +113,31 @@ impl Grid {
     /// The states of these nodes, one after another.
     pub fn points(&self, nodes: std::ops::Range<usize>) -> Vec<f64> {
         let mut points = Vec::with_capacity(nodes.len() * self.cells.len());
-        for mut node in nodes {
-            for ((axis, count), (cells, _)) in
-                self.shape.axes.iter().zip(self.nodes()).zip(&self.cells)
-            {
-                points.push(axis.at((node % count) as f64 / *cells as f64));
-                node /= count;
-            }
-        }
+        nodes.for_each(|node| points.extend_from_slice(&self.point(node)[..self.cells.len()]));
         points
+    }
+
+    pub(crate) fn point(&self, mut node: usize) -> [f64; MAX_DIMENSION] {
+        let mut x = [0.0; MAX_DIMENSION];
+        for (k, (axis, count)) in self.shape.axes.iter().zip(self.nodes()).enumerate() {
+            x[k] = axis.at((node % count) as f64 / self.cells[k].0 as f64);
+            node /= count;
+        }
+        x
+    }
+
+    /// The node nearest to `x`, unless that is over half a cell past an exit.
+    pub(crate) fn nearest(&self, x: &[f64]) -> Option<usize> {
+        self.shape.axes.iter().enumerate().rev().try_fold(0, |node, (k, axis)| {
+            let count = self.nodes()[k] as i64;
+            let place = ((x[k] - axis.low) * self.cells[k].1).round() as i64;
+            let place = match axis.edge {
+                Edge::Exit => (0..count).contains(&place).then_some(place)?,
+                Edge::Periodic => place.rem_euclid(count),
+                Edge::Wall => place.clamp(0, count - 1),
+            };
+            Some(node * count as usize + place as usize)
+        })
     }
 
     /// Visits the `d + 1` nodes that `x` is interpolated from, with their weights. These are not

@@ -6,26 +6,37 @@
 //! `ρV = max_u [r + f·∇V + ½ tr(σσ'∇²V)]`.
 
 mod accuracy;
+pub mod adaptive;
 pub mod builtin;
+mod chain;
 mod controller;
 mod domain;
 mod error;
+mod fan;
 mod flow;
+mod formulas;
 mod kuhn;
 mod look_ahead;
+pub mod model_free;
 mod problem;
 mod progress;
 mod rollout;
+mod suggest;
+pub mod uniform;
+pub mod upwind;
 mod value;
 
 pub use accuracy::{Accuracy, accuracy};
+pub use chain::{Limits, Solved};
 pub use controller::{Controller, Decision, Policy};
 pub use domain::{Axis, Domain, Edge, MAX_ACTIONS, MAX_DIMENSION};
 pub use error::Error;
+pub use formulas::{Compiled, Formulas};
 pub use kuhn::{Grid, GridValues};
 pub use look_ahead::{Choice, LookAhead, Scheme, Step};
 pub use problem::{Definition, Problem};
 pub use progress::Observer;
 pub use rollout::{Episode, Rollout};
+pub use suggest::crossing_time;
 pub use value::{ValueFunction, Values};
 pub use {nalgebra, rand};

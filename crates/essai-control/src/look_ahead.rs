@@ -8,8 +8,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::flow::{Flow, LANES, find_ends};
-use crate::problem::{column, exit_reward, noise};
+use crate::fan::Fan;
+use crate::flow::{Flow, LANES};
+use crate::problem::column;
 use crate::{Error, Problem, ValueFunction};
 
 /// How far, and how finely, to look ahead.
@@ -25,12 +26,15 @@ pub struct Scheme {
     pub holds: usize,
     /// Whether the noise makes branches. Without them it is ignored.
     pub branches: bool,
+    /// Whether a pair of branches is shortened, both alike, when one would overshoot the end of the
+    /// episode. The error of an exit by noise is then of order τ, and not √τ.
+    pub trim: bool,
 }
 
 impl Scheme {
-    /// One hold of `step`, in one substep, with branches.
+    /// One hold of `step`, in one substep, with branches that are not trimmed.
     pub fn new(step: f64) -> Self {
-        Self { step, substeps: 1, holds: 1, branches: true }
+        Self { step, substeps: 1, holds: 1, branches: true, trim: false }
     }
 
     /// Sets the substeps.
@@ -48,6 +52,11 @@ impl Scheme {
         Self { branches, ..self }
     }
 
+    /// Sets whether branches are trimmed.
+    pub fn trim(self, trim: bool) -> Self {
+        Self { trim, ..self }
+    }
+
     /// Refuses a scheme that does not suit `problem`, and a problem that no HJB solver can take.
     pub fn check(&self, problem: &dyn Problem) -> Result<(), Error> {
         problem.domain().check_stationary()?;
@@ -58,6 +67,22 @@ impl Scheme {
             return Err(Error::invalid("holds", "must be 1 for a problem with noise"));
         }
         Ok(())
+    }
+
+    /// How many pairs of an action and a hold there are.
+    pub(crate) fn options(&self, problem: &dyn Problem) -> usize {
+        problem.domain().actions.len() * self.holds
+    }
+
+    /// The most branches that a step has.
+    pub(crate) fn most_branches(&self, problem: &dyn Problem) -> usize {
+        (2 * self.noises(problem)).max(1)
+    }
+
+    /// The most transitions that a node has with Kuhn weights.
+    pub(crate) fn transitions(&self, problem: &dyn Problem) -> f64 {
+        (self.options(problem) * self.most_branches(problem) * (problem.domain().dimension() + 1))
+            as f64
     }
 
     /// The columns of noise that make branches.
@@ -99,29 +124,14 @@ pub struct LookAhead<'a> {
     problem: &'a dyn Problem,
     scheme: Scheme,
     flow: Flow<'a>,
-    /// For each lane, σ.
-    sigma: Vec<f64>,
-    /// For each branch, a batch of states and whether each ends.
-    spread: Vec<f64>,
-    spread_ends: Vec<bool>,
-    branches: Vec<f64>,
-    exits: Vec<f64>,
+    fan: Fan,
 }
 
 impl<'a> LookAhead<'a> {
     /// Checks the problem and the scheme.
     pub fn new(problem: &'a dyn Problem, scheme: Scheme) -> Result<Self, Error> {
         scheme.check(problem)?;
-        Ok(Self {
-            problem,
-            scheme,
-            flow: Flow::new(problem),
-            sigma: Vec::new(),
-            spread: Vec::new(),
-            spread_ends: Vec::new(),
-            branches: Vec::new(),
-            exits: Vec::new(),
-        })
+        Ok(Self { problem, scheme, flow: Flow::new(problem), fan: Fan::default() })
     }
 
     /// Calls `visit(point, step)` for every step from each of `points`, which lie one after
@@ -166,9 +176,20 @@ impl<'a> LookAhead<'a> {
         points: &[f64],
         values: &(impl ValueFunction + ?Sized),
     ) -> Result<Vec<Choice>, Error> {
+        let step = self.scheme.step;
+        self.best_with(points, |_| step, values)
+    }
+
+    /// Like [`best`](Self::best), with `step(point)` in place of the scheme's τ.
+    pub(crate) fn best_with(
+        &mut self,
+        points: &[f64],
+        step: impl Fn(usize) -> f64,
+        values: &(impl ValueFunction + ?Sized),
+    ) -> Result<Vec<Choice>, Error> {
         let d = self.problem.domain().dimension();
         let mut best = vec![Choice { action: 0, value: f64::NEG_INFINITY }; points.len() / d];
-        self.for_each(points, |point, step| {
+        self.for_each_with(points, step, |point, step| {
             let ahead: f64 = step.branches.chunks_exact(d).map(|y| values.value(y)).sum();
             let value = step.reward + step.weight * ahead;
             if value > best[point].value {
@@ -197,7 +218,13 @@ impl<'a> LookAhead<'a> {
             }
             taken = substeps << hold;
             if self.scheme.noises(self.problem) > 0 {
-                self.branch(points, action, &step, &mut visit)?;
+                self.fan.open(self.problem, &self.flow, points, u, &step, self.scheme.trim)?;
+                for lane in (0..n).filter(|&lane| !self.flow.ended[lane]) {
+                    let (branches, exits) = self.fan.of_lane(self.problem, lane)?;
+                    let weight = self.flow.discount[lane] / (2 * domain.noises) as f64;
+                    let reward = self.flow.paid[lane] + weight * exits.iter().sum::<f64>();
+                    visit(lane, Step { action, hold, reward, weight, branches, exits });
+                }
                 break;
             }
             let flow = &self.flow;
@@ -212,56 +239,6 @@ impl<'a> LookAhead<'a> {
         for lane in (0..n).filter(|&lane| self.flow.ended[lane]) {
             let (hold, reward) = (last_hold[lane], self.flow.paid[lane]);
             visit(lane, Step { action, hold, reward, weight: 0.0, branches: &[], exits: &[] });
-        }
-        Ok(())
-    }
-
-    /// Visits the lanes that are still under way, spread by the noise at their starts.
-    fn branch(
-        &mut self,
-        points: &[f64],
-        action: usize,
-        step: impl Fn(usize) -> f64,
-        mut visit: impl FnMut(usize, Step<'_>),
-    ) -> Result<(), Error> {
-        let (domain, flow) = (self.problem.domain(), &self.flow);
-        let (d, m, u) = (domain.dimension(), domain.noises, &domain.actions[action]);
-        let n = points.len() / d;
-        self.sigma.resize(n * m * d, 0.0);
-        for (lane, sigma) in self.sigma.chunks_exact_mut(m * d).enumerate() {
-            if !flow.ended[lane] {
-                noise(self.problem, &points[lane * d..][..d], u, sigma)?;
-                let reach = (m as f64 * step(lane)).sqrt();
-                sigma.iter_mut().for_each(|entry| *entry *= reach);
-            }
-        }
-        self.spread.resize(2 * m * d * n, 0.0);
-        self.spread_ends.resize(2 * m * n, false);
-        let batches = self.spread.chunks_exact_mut(d * n).zip(self.spread_ends.chunks_exact_mut(n));
-        for (branch, (states, ends)) in batches.enumerate() {
-            let sign = if branch % 2 == 0 { 1.0 } else { -1.0 };
-            for (k, row) in states.chunks_exact_mut(n).enumerate() {
-                let shifts = self.sigma[branch / 2 * d + k..].iter().step_by(m * d);
-                for ((state, y), shift) in row.iter_mut().zip(&flow.x[k * n..]).zip(shifts) {
-                    *state = y + sign * shift;
-                }
-            }
-            find_ends(self.problem, states, ends);
-        }
-        for lane in (0..n).filter(|&lane| !flow.ended[lane]) {
-            self.branches.clear();
-            self.exits.clear();
-            for (branch, states) in self.spread.chunks_exact(d * n).enumerate() {
-                if self.spread_ends[branch * n + lane] {
-                    self.exits.push(exit_reward(self.problem, &column(states, n, d, lane)[..d])?);
-                } else {
-                    self.branches.extend((0..d).map(|k| states[k * n + lane]));
-                }
-            }
-            let weight = flow.discount[lane] / (2 * m) as f64;
-            let reward = flow.paid[lane] + weight * self.exits.iter().sum::<f64>();
-            let (branches, exits) = (&self.branches[..], &self.exits[..]);
-            visit(lane, Step { action, hold: 0, reward, weight, branches, exits });
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Domain, Error, MAX_DIMENSION, builtin};
+use crate::{Domain, Error, Formulas, MAX_DIMENSION, builtin};
 
 /// A controlled diffusion and its rewards. `x` is a state and `u` a control.
 ///
@@ -127,6 +127,8 @@ pub(crate) fn noise(
 pub enum Definition {
     /// One of [`builtin::NAMES`].
     BuiltIn(String),
+    /// Expressions.
+    Formulas(Box<Formulas>),
 }
 
 impl Definition {
@@ -134,6 +136,7 @@ impl Definition {
     pub fn build(&self) -> Result<Arc<dyn Problem>, Error> {
         match self {
             Self::BuiltIn(name) => builtin::named(name),
+            Self::Formulas(formulas) => Ok(Arc::new(formulas.compile()?)),
         }
     }
 }

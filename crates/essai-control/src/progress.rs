@@ -6,7 +6,6 @@ use crate::Error;
 pub type Observer<'a> = &'a mut dyn FnMut(f64) -> ControlFlow<()>;
 
 /// Tells `observer`, and turns its break into [`Error::Cancelled`].
-#[allow(dead_code)]
 pub(crate) fn report(observer: Observer<'_>, fraction: f64) -> Result<(), Error> {
     observer(fraction).continue_value().ok_or(Error::Cancelled)
 }

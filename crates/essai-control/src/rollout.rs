@@ -5,7 +5,7 @@ use rand_distr::{Distribution, StandardNormal};
 
 use crate::flow::Flow;
 use crate::problem::{exit_reward, noise};
-use crate::{Controller, Error};
+use crate::{Controller, Error, Problem};
 
 /// The most decisions in one episode.
 const MAX_DECISIONS: f64 = 1e7;
@@ -94,14 +94,8 @@ impl Rollout {
                 episode.ended = flow.ended[0];
                 if !episode.ended {
                     noise(problem, x, &u, &mut sigma)?;
-                    for column in sigma.chunks_exact(x.len()) {
-                        let draw: f64 = StandardNormal.sample(rng);
-                        next.iter_mut()
-                            .zip(column)
-                            .for_each(|(x, s)| *x += s * draw * period.sqrt());
-                    }
                     let at_horizon = horizon.is_some() && decision + 1 == decisions;
-                    if !domain.confine(&mut next) || problem.is_terminal(&next) || at_horizon {
+                    if shake(problem, &mut next, &sigma, period, rng) || at_horizon {
                         episode.total += discount * flow.discount[0] * exit_reward(problem, &next)?;
                         episode.ended = true;
                     }
@@ -113,4 +107,19 @@ impl Rollout {
         }
         Ok(all)
     }
+}
+
+/// Adds to `x` the noise of a time `dt`, and tells whether the episode ends there.
+pub(crate) fn shake(
+    problem: &dyn Problem,
+    x: &mut [f64],
+    sigma: &[f64],
+    dt: f64,
+    rng: &mut impl Rng,
+) -> bool {
+    for column in sigma.chunks_exact(x.len()) {
+        let draw: f64 = StandardNormal.sample(rng);
+        x.iter_mut().zip(column).for_each(|(x, sigma)| *x += sigma * draw * dt.sqrt());
+    }
+    !problem.domain().confine(x) || problem.is_terminal(x)
 }

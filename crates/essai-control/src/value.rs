@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::adaptive::TreeValues;
 use crate::{Domain, Error, GridValues};
 
 /// An estimate of the value at every point of the box.
@@ -23,13 +24,21 @@ impl<F: Fn(&[f64]) -> f64 + Sync> ValueFunction for F {
 pub enum Values {
     /// On a uniform grid.
     Grid(GridValues),
+    /// On an adaptive grid.
+    Tree(TreeValues),
 }
 
 impl Values {
+    /// The time step at `x`, as a share of the scheme's.
+    pub(crate) fn pace_at(&self, x: &[f64]) -> f64 {
+        if let Self::Tree(values) = self { values.tree().pace_at(x) } else { 1.0 }
+    }
+
     /// Refuses values, as from a damaged file, that could not be queried all over `domain`.
     pub(crate) fn check(&self, domain: &Domain) -> Result<(), Error> {
         match self {
             Self::Grid(values) => values.check(domain),
+            Self::Tree(values) => values.check(domain),
         }
     }
 }
@@ -38,6 +47,7 @@ impl ValueFunction for Values {
     fn value(&self, x: &[f64]) -> f64 {
         match self {
             Self::Grid(values) => values.value(x),
+            Self::Tree(values) => values.value(x),
         }
     }
 }

@@ -1,0 +1,337 @@
+//! Problems written as expressions.
+
+mod graph;
+mod operation;
+mod parse;
+mod program;
+
+use std::collections::BTreeMap;
+
+use graph::{Graph, Node};
+use program::Program;
+use serde::{Deserialize, Serialize};
+
+use crate::{Axis, Definition, Domain, Edge, Error, MAX_ACTIONS, MAX_DIMENSION, Problem};
+
+/// The most definitions, and the most constants, that a problem may have.
+const MAX_DEFINITIONS: usize = 1000;
+
+/// A problem as text. Start from the default, and [`compile`](Self::compile) it.
+///
+/// An expression has numbers, names, `+ - * / ^`, comparisons, `and`, `or`, `pi`, and the functions
+/// `abs sign floor sqrt exp ln log log10 sin cos tan asin acos atan atan2 sinh cosh tanh pow mod min
+/// max clamp not if`. `-x^2` is `−(x²)`, `log` is natural, and truth is 1.
+///
+/// ```
+/// use essai_control::{Formulas, Problem};
+///
+/// let list = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect();
+/// let mut pendulum = Formulas::default();
+/// pendulum.states = list(&["angle", "speed"]);
+/// (pendulum.low, pendulum.high) = (list(&["-pi", "-4"]), list(&["pi", "4"]));
+/// pendulum.periodic = list(&["angle"]);
+/// pendulum.actions = vec![vec![-0.5], vec![0.5]];
+/// pendulum.drift = list(&["speed", "sin(angle) + u"]);
+/// pendulum.reward = Some("cos(angle) - u^2".into());
+/// pendulum.discount_rate = 0.3;
+/// assert_eq!(pendulum.compile()?.reward(&[0.0, 0.0], &[0.5]), 0.75);
+/// # Ok::<(), essai_control::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Formulas {
+    /// The names of the state's coordinates.
+    pub states: Vec<String>,
+    /// The low end of the box on each axis, or one for all: constant expressions.
+    pub low: Vec<String>,
+    /// The high ends.
+    pub high: Vec<String>,
+    /// The states that wrap around.
+    pub periodic: Vec<String>,
+    /// The states that are held at the ends of their axes. Past any other, the episode ends.
+    pub walls: Vec<String>,
+    /// The names of the control's coordinates; `u` if there are none.
+    pub controls: Vec<String>,
+    /// The actions, each a number for each control.
+    pub actions: Vec<Vec<f64>>,
+    /// Replaces the actions by all combinations of this many even levels over each control's range.
+    pub levels: Option<usize>,
+    /// Numbers that the expressions may name.
+    pub constants: BTreeMap<String, f64>,
+    /// Lines `name = expression`. Each may use those before it.
+    pub define: Vec<String>,
+    /// `f`: the rate of change of each state.
+    pub drift: Vec<String>,
+    /// The size of an independent noise on each state, or one for all: the diagonal of σ.
+    pub noise: Vec<String>,
+    /// More columns of σ: noises that each act on several states.
+    pub shared_noise: Vec<Vec<String>>,
+    /// `r`, for each unit of time; 0 if there is none.
+    pub reward: Option<String>,
+    /// Where inside the box the episode ends.
+    pub terminal: Option<String>,
+    /// `R`, paid at the end; 0 if there is none.
+    pub exit_reward: Option<String>,
+    /// The optimal value, to measure errors against.
+    pub exact: Option<String>,
+    /// ρ.
+    pub discount_rate: f64,
+    /// Where an episode starts; may be empty.
+    pub start: Vec<f64>,
+    /// When an episode ends, for the pathwise gradient.
+    pub horizon: Option<f64>,
+}
+
+/// [`Formulas`], ready to evaluate.
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    source: Formulas,
+    domain: Domain,
+    drift: Program,
+    reward: Program,
+    /// The two together.
+    rates: Program,
+    noise: Program,
+    exit_reward: Program,
+    terminal: Option<Program>,
+    exact: Option<Program>,
+}
+
+impl Formulas {
+    /// Parses and checks everything. An error names the field at fault.
+    pub fn compile(&self) -> Result<Compiled, Error> {
+        let d = self.states.len();
+        if !(1..=MAX_DIMENSION).contains(&d) {
+            return Err(Error::invalid(
+                "states",
+                format!("needs from 1 to {MAX_DIMENSION} names, got {d}"),
+            ));
+        }
+        let controls =
+            if self.controls.is_empty() { vec!["u".into()] } else { self.controls.clone() };
+        let graph = &mut self.names(&controls)?;
+        let drift = self.one_a_state(graph, "drift", &self.drift)?;
+        let noise = self.noise_columns(graph)?;
+        let reward = expression(graph, "reward", self.reward.as_deref().unwrap_or("0"))?;
+        let exit_reward =
+            of_state(graph, "exit_reward", self.exit_reward.as_deref().unwrap_or("0"))?;
+        let terminal =
+            self.terminal.as_ref().map(|text| of_state(graph, "terminal", text)).transpose()?;
+        let exact = self.exact.as_ref().map(|text| of_state(graph, "exact", text)).transpose()?;
+        let domain = Domain {
+            axes: self.axes(graph)?,
+            actions: self.all_actions(controls.len())?,
+            controls,
+            discount_rate: self.discount_rate,
+            noises: noise.len() / d,
+            start: (!self.start.is_empty()).then(|| self.start.clone()),
+            horizon: self.horizon,
+            relative_error: false,
+        };
+        domain.check()?;
+        let program = |outputs: &[usize]| Program::new(graph, outputs, d, domain.controls.len());
+        Ok(Compiled {
+            source: self.clone(),
+            drift: program(&drift),
+            reward: program(&[reward]),
+            rates: program(&[&drift[..], &[reward]].concat()),
+            noise: program(&noise),
+            exit_reward: program(&[exit_reward]),
+            terminal: terminal.map(|node| program(&[node])),
+            exact: exact.map(|node| program(&[node])),
+            domain,
+        })
+    }
+
+    /// A graph that knows the states, the controls, the constants and the definitions.
+    fn names(&self, controls: &[String]) -> Result<Graph, Error> {
+        Error::unless_within("controls", controls.len(), 1..=MAX_DIMENSION)?;
+        Error::unless_within("constants", self.constants.len(), 0..=MAX_DEFINITIONS)?;
+        Error::unless_within("define", self.define.len(), 0..=MAX_DEFINITIONS)?;
+        let mut graph = Graph::default();
+        let states =
+            self.states.iter().enumerate().map(|(k, name)| ("states", name, Node::State(k)));
+        let controls =
+            controls.iter().enumerate().map(|(k, name)| ("controls", name, Node::Control(k)));
+        let constants = self
+            .constants
+            .iter()
+            .map(|(name, value)| ("constants", name, Node::Constant(value.to_bits())));
+        for (key, name, node) in states.chain(controls).chain(constants) {
+            let node = graph.add(node);
+            if graph.constant(node).is_some_and(|value| !value.is_finite()) {
+                return Err(Error::invalid(key, format!("`{name}` is not finite")));
+            }
+            graph.name(name, node).map_err(|cause| Error::invalid(key, cause))?;
+        }
+        for line in &self.define {
+            let no_name =
+                || Error::invalid("define", format!("`{line}` is not `name = expression`"));
+            let (name, text) = line.split_once('=').ok_or_else(no_name)?;
+            let node = expression(&mut graph, "define", text.trim())?;
+            graph.name(name.trim(), node).map_err(|cause| Error::invalid("define", cause))?;
+        }
+        Ok(graph)
+    }
+
+    fn one_a_state(
+        &self,
+        graph: &mut Graph,
+        key: &'static str,
+        texts: &[String],
+    ) -> Result<Vec<usize>, Error> {
+        if texts.len() != self.states.len() {
+            let (states, given) = (self.states.join(", "), texts.len());
+            return Err(Error::invalid(
+                key,
+                format!("needs an expression for each of {states}, got {given}"),
+            ));
+        }
+        texts.iter().map(|text| expression(graph, key, text)).collect()
+    }
+
+    fn one_a_state_or_all(
+        &self,
+        graph: &mut Graph,
+        key: &'static str,
+        texts: &[String],
+    ) -> Result<Vec<usize>, Error> {
+        match texts {
+            [all] => Ok(vec![expression(graph, key, all)?; self.states.len()]),
+            _ => self.one_a_state(graph, key, texts),
+        }
+    }
+
+    /// The entries of σ, column after column, without the columns that are all zero.
+    fn noise_columns(&self, graph: &mut Graph) -> Result<Vec<usize>, Error> {
+        let (d, zero, mut columns) = (self.states.len(), graph.number(0.0), Vec::new());
+        if !self.noise.is_empty() {
+            for (k, size) in
+                self.one_a_state_or_all(graph, "noise", &self.noise)?.into_iter().enumerate()
+            {
+                columns.push((0..d).map(|j| if j == k { size } else { zero }).collect());
+            }
+        }
+        for column in &self.shared_noise {
+            columns.push(self.one_a_state(graph, "shared_noise", column)?);
+        }
+        columns.retain(|column| column.iter().any(|&node| graph.constant(node) != Some(0.0)));
+        Ok(columns.concat())
+    }
+
+    fn axes(&self, graph: &mut Graph) -> Result<Vec<Axis>, Error> {
+        let mut ends = |key, texts| -> Result<Vec<f64>, Error> {
+            let nodes = self.one_a_state_or_all(graph, key, texts)?;
+            let ends = nodes.into_iter().map(|node| graph.constant(node)).collect::<Option<_>>();
+            ends.ok_or(Error::invalid(key, "cannot depend on the state or the control"))
+        };
+        let (low, high) = (ends("low", &self.low)?, ends("high", &self.high)?);
+        let mut axes: Vec<Axis> =
+            (0..low.len()).map(|k| Axis::new(&self.states[k], low[k], high[k])).collect();
+        for (key, names, edge) in
+            [("periodic", &self.periodic, Edge::Periodic), ("walls", &self.walls, Edge::Wall)]
+        {
+            for name in names {
+                let axis =
+                    axes.iter_mut().find(|axis| axis.name == *name && axis.edge == Edge::Exit);
+                axis.ok_or(Error::invalid(
+                    key,
+                    format!("`{name}` is not a state, or is listed twice"),
+                ))?
+                .edge = edge;
+            }
+        }
+        Ok(axes)
+    }
+
+    fn all_actions(&self, controls: usize) -> Result<Vec<Vec<f64>>, Error> {
+        if self.actions.is_empty() {
+            return Err(Error::invalid("actions", "there are none: list them, as in [-1, 0, 1]"));
+        }
+        let well_formed =
+            self.actions.iter().all(|u| u.len() == controls && u.iter().all(|u| u.is_finite()));
+        let Some(levels) = self.levels.filter(|_| well_formed) else {
+            return Ok(self.actions.clone());
+        };
+        let count =
+            levels.checked_pow(controls as u32).filter(|&count| levels > 1 && count <= MAX_ACTIONS);
+        let cause = format!("must be at least 2, and make at most {MAX_ACTIONS} actions");
+        let level = |action: usize, k: usize| {
+            let given = || self.actions.iter().map(|u| u[k]);
+            let (least, most) =
+                (given().fold(f64::MAX, f64::min), given().fold(f64::MIN, f64::max));
+            let place = (action / levels.pow(k as u32) % levels) as f64;
+            (least * ((levels - 1) as f64 - place) + most * place) / (levels - 1) as f64
+        };
+        let actions = 0..count.ok_or(Error::invalid("levels", cause))?;
+        Ok(actions.map(|action| (0..controls).map(|k| level(action, k)).collect()).collect())
+    }
+}
+
+fn expression(graph: &mut Graph, key: &'static str, text: &str) -> Result<usize, Error> {
+    graph.parse(text).map_err(|cause| Error::invalid(key, cause))
+}
+
+/// An expression that may not use the control.
+fn of_state(graph: &mut Graph, key: &'static str, text: &str) -> Result<usize, Error> {
+    let node = expression(graph, key, text)?;
+    if graph.uses[node].1 {
+        return Err(Error::invalid(
+            key,
+            format!("`{text}` uses a control, and may use only the state"),
+        ));
+    }
+    Ok(node)
+}
+
+impl Problem for Compiled {
+    fn domain(&self) -> &Domain {
+        &self.domain
+    }
+
+    fn drift(&self, x: &[f64], u: &[f64], f: &mut [f64]) {
+        self.drift.at(x, u, f);
+    }
+
+    fn noise(&self, x: &[f64], u: &[f64], sigma: &mut [f64]) {
+        self.noise.at(x, u, sigma);
+    }
+
+    fn reward(&self, x: &[f64], u: &[f64]) -> f64 {
+        self.reward.first_at(x, u)
+    }
+
+    fn is_terminal(&self, x: &[f64]) -> bool {
+        self.terminal.as_ref().is_some_and(|terminal| terminal.first_at(x, &[]) != 0.0)
+    }
+
+    fn exit_reward(&self, x: &[f64]) -> f64 {
+        self.exit_reward.first_at(x, &[])
+    }
+
+    fn exact(&self, x: &[f64]) -> Option<f64> {
+        self.exact.as_ref().map(|exact| exact.first_at(x, &[]))
+    }
+
+    fn definition(&self) -> Option<Definition> {
+        Some(Definition::Formulas(Box::new(self.source.clone())))
+    }
+
+    fn rates_of(&self, n: usize, x: &[f64], u: &[f64], rates: &mut [f64]) {
+        self.rates.over(n, x, u, |k, first, row| {
+            rates[k * n + first..][..row.len()].copy_from_slice(row)
+        });
+    }
+
+    fn terminal_of(&self, x: &[f64], ended: &mut [bool]) {
+        if let Some(terminal) = &self.terminal {
+            terminal.over(ended.len(), x, &[], |_, first, row| {
+                ended[first..]
+                    .iter_mut()
+                    .zip(row)
+                    .for_each(|(ended, &truth)| *ended |= truth != 0.0);
+            });
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Controllers in closed loop, and their files.
+
+use std::sync::Arc;
+
+use approx::assert_abs_diff_eq;
+use essai_control::adaptive::Refinement;
+use essai_control::model_free::Learner;
+use essai_control::{
+    Axis, Controller, Domain, Grid, Limits, Policy, Problem, Rollout, Scheme, Values, builtin,
+};
+use rand::SeedableRng;
+use rand_pcg::Pcg64;
+use serde_json::json;
+
+use crate::written::{carry_on, controller, problem, suggested};
+
+#[test]
+fn the_car_climbs_the_hill_as_fast_as_the_best_open_loop_control() {
+    let hill = builtin::named("hill").unwrap();
+    let scheme = suggested(&*hill, 65);
+    let controller = controller(hill, 65, scheme);
+    let episodes =
+        Rollout::new(0.001, 3.0).run(&controller, &[-0.5, 0.0], 1, &mut Pcg64::seed_from_u64(0));
+    let episode = &episodes.unwrap()[0];
+    let time = *episode.times.last().unwrap();
+    assert!(episode.ended && (1.83..1.85).contains(&time));
+    assert_abs_diff_eq!(episode.total, (-0.5 * time).exp(), epsilon = 1e-9);
+}
+
+#[test]
+fn noisy_episodes_earn_the_optimal_value_on_average() {
+    let regulator = builtin::named("lq-1").unwrap();
+    let (scheme, exact) = (suggested(&*regulator, 129), regulator.exact(&[1.0]).unwrap());
+    let controller = controller(regulator, 129, scheme);
+    let episodes =
+        Rollout::new(0.05, 12.0).run(&controller, &[1.0], 400, &mut Pcg64::seed_from_u64(0));
+    let mean = episodes.unwrap().iter().map(|episode| episode.total).sum::<f64>() / 400.0;
+    assert_abs_diff_eq!(mean, exact, epsilon = 0.04);
+}
+
+/// A small controller of each sort, for a walk to either end of `[−1,1]`, of which the right pays 2.
+fn one_of_each() -> [(&'static str, Controller); 3] {
+    let walk = problem(json!({"exit_reward": "if(x > 0, 2, 1)"}));
+    let (scheme, limits) = (Scheme::new(0.125), Limits::default());
+    let tree = Refinement::new(8, 17).solve(&*walk, scheme, limits, |_| (), &mut carry_on).unwrap();
+    let grid = Grid::new(walk.domain(), &[17]).unwrap();
+    let mut learner = Learner::new(walk.domain(), &grid, 0.125, limits).unwrap();
+    learner.simulate(&*walk, 1, &mut Pcg64::seed_from_u64(0), &mut carry_on).unwrap();
+    let join = |policy| Controller::new(walk.clone(), policy).unwrap();
+    [
+        ("grid", controller(walk.clone(), 17, scheme)),
+        ("tree", join(Policy::Greedy { scheme, values: Values::Tree(tree.values) })),
+        ("learned", join(Policy::Learned(learner.solve(&mut carry_on).unwrap().values))),
+    ]
+}
+
+fn saved(controller: &Controller) -> String {
+    let mut bytes = Vec::new();
+    controller.save(&mut bytes).unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+#[test]
+fn a_loaded_controller_decides_as_the_saved_one_did() {
+    for (name, controller) in one_of_each() {
+        let loaded = Controller::load(saved(&controller).as_bytes()).unwrap();
+        for x in (-12..=12).map(|at| [f64::from(at) / 11.0]) {
+            assert_eq!(loaded.value(&x).unwrap(), controller.value(&x).unwrap(), "{name}");
+            assert_eq!(loaded.decide(&x).unwrap(), controller.decide(&x).unwrap(), "{name}");
+        }
+        assert!(loaded.decide(&[0.0, 0.0]).is_err() && loaded.value(&[f64::NAN]).is_err());
+    }
+}
+
+#[test]
+fn controllers_of_version_1_still_open() {
+    for name in ["grid", "tree", "learned"] {
+        let path = format!("{}/tests/fixtures/{name}-1.json", env!("CARGO_MANIFEST_DIR"));
+        let controller = Controller::load(std::fs::File::open(path).unwrap()).unwrap();
+        assert_abs_diff_eq!(
+            controller.value(&[0.0]).unwrap().unwrap(),
+            2.0 / 1.0_f64.exp(),
+            epsilon = 0.02
+        );
+        assert_eq!(controller.decide(&[0.0]).unwrap().control, [1.0]);
+        assert_eq!(controller.decide(&[-0.6]).unwrap().control, [-1.0]);
+    }
+}
+
+#[test]
+fn a_damaged_file_is_refused() {
+    let [grid, tree, learned] = one_of_each().map(|(_, controller)| saved(&controller));
+    let cases = [
+        (grid.replace("\"version\":1", "\"version\":2"), "has version 2"),
+        (grid[..grid.len() / 2].to_owned(), "not a saved controller"),
+        (grid.replace("[17]", "[18]"), "do not fit the grid"),
+        (tree.replace("\"splits\":[", "\"splits\":[99,"), "cell 99 cannot be split"),
+        (learned.replace("\"q\":[", "\"q\":[0,"), "action values"),
+    ];
+    for (text, message) in cases {
+        let error = Controller::load(text.as_bytes()).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn a_rust_problem_is_given_again_to_load_its_controller() {
+    struct Drifting(Domain);
+    impl Problem for Drifting {
+        fn domain(&self) -> &Domain {
+            &self.0
+        }
+        fn drift(&self, _: &[f64], u: &[f64], f: &mut [f64]) {
+            f[0] = u[0];
+        }
+    }
+    let up_to = |high| Arc::new(Drifting(Domain::new(vec![Axis::new("x", 0.0, high)], [1.0], 1.0)));
+    let text = saved(&controller(up_to(1.0), 5, Scheme::new(0.1)));
+    assert!(Controller::load(text.as_bytes()).unwrap_err().to_string().contains("load_for"));
+    assert!(Controller::load_for(up_to(2.0), text.as_bytes()).is_err());
+    assert_eq!(
+        Controller::load_for(up_to(1.0), text.as_bytes()).unwrap().value(&[0.5]).unwrap(),
+        Some(0.0)
+    );
+}
