@@ -17,6 +17,10 @@ const VERSION: u32 = 1;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Policy {
+    /// The mean control of a stochastic policy.
+    Parametric(crate::gradient::Policy),
+    /// The feed of the digester, with the state's S₂ in place of the filter's estimate.
+    Digester(crate::digester::Policy),
     /// The best action of a look-ahead on a value function.
     Greedy {
         /// How to look ahead.
@@ -65,6 +69,8 @@ impl Controller {
     pub fn new(problem: Arc<dyn Problem>, policy: Policy) -> Result<Self, Error> {
         problem.domain().check()?;
         match &policy {
+            Policy::Parametric(policy) => policy.check(problem.domain())?,
+            Policy::Digester(policy) => policy.check_for(problem.domain())?,
             Policy::Greedy { scheme, values } => {
                 scheme.check(&*problem)?;
                 values.check(problem.domain())?;
@@ -87,6 +93,7 @@ impl Controller {
     /// The policy's estimate of the value, if it has one.
     pub fn values(&self) -> Option<&dyn ValueFunction> {
         match &self.policy {
+            Policy::Parametric(_) | Policy::Digester(_) => None,
             Policy::Greedy { values, .. } => Some(values),
             Policy::Learned(learned) => Some(learned.values()),
         }
@@ -110,14 +117,20 @@ impl Controller {
 
     /// What to do at each of `points`, which lie one after another. `time` matters only to a policy
     /// for a horizon. A greedy policy treats a point outside the box as the nearest one inside.
-    pub fn decide_all(&self, _time: f64, points: &[f64]) -> Result<Vec<Decision>, Error> {
+    pub fn decide_all(&self, time: f64, points: &[f64]) -> Result<Vec<Decision>, Error> {
         let domain = self.problem.domain();
         points.chunks(domain.dimension()).try_for_each(|x| domain.check_state("state", x))?;
         let take = |action: usize| Decision {
             control: domain.actions[action].clone(),
             action: Some(action),
         };
+        let states = points.chunks(domain.dimension());
+        let apply = |control: Vec<f64>| Decision { control, action: None };
         match &self.policy {
+            Policy::Parametric(policy) => {
+                states.map(|x| policy.mean_control(domain, time, x).map(apply)).collect()
+            }
+            Policy::Digester(policy) => Ok(states.map(|x| apply(policy.control(x))).collect()),
             Policy::Greedy { scheme, values } => {
                 let points = nearest_inside(domain, points);
                 let step =

@@ -105,6 +105,20 @@ pub(crate) fn exit_reward(problem: &dyn Problem, x: &[f64]) -> Result<f64, Error
     problem.domain().finite("the exit reward", problem.exit_reward(x), x, &[])
 }
 
+/// Writes `f(x,u)`, which must be finite.
+#[inline]
+pub(crate) fn drift(
+    problem: &dyn Problem,
+    x: &[f64],
+    u: &[f64],
+    f: &mut [f64],
+) -> Result<(), Error> {
+    problem.drift(x, u, f);
+    let Some(k) = f.iter().position(|rate| !rate.is_finite()) else { return Ok(()) };
+    let what = format!("the drift of `{}`", problem.domain().axes[k].name);
+    problem.domain().finite(&what, f[k], x, u).map(drop)
+}
+
 /// Writes `σ(x,u)`, which must be finite.
 pub(crate) fn noise(
     problem: &dyn Problem,

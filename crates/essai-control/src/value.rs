@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::adaptive::TreeValues;
+use crate::highdim::{Network, RandomValues, SparseValues};
 use crate::{Domain, Error, GridValues};
 
 /// An estimate of the value at every point of the box.
@@ -22,6 +23,12 @@ impl<F: Fn(&[f64]) -> f64 + Sync> ValueFunction for F {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Values {
+    /// On a sparse grid.
+    Sparse(SparseValues),
+    /// At random points.
+    Random(RandomValues),
+    /// As a network.
+    Neural(Network),
     /// On a uniform grid.
     Grid(GridValues),
     /// On an adaptive grid.
@@ -37,6 +44,9 @@ impl Values {
     /// Refuses values, as from a damaged file, that could not be queried all over `domain`.
     pub(crate) fn check(&self, domain: &Domain) -> Result<(), Error> {
         match self {
+            Self::Sparse(values) => values.check(domain),
+            Self::Random(values) => values.check(domain),
+            Self::Neural(values) => values.check(domain),
             Self::Grid(values) => values.check(domain),
             Self::Tree(values) => values.check(domain),
         }
@@ -46,6 +56,9 @@ impl Values {
 impl ValueFunction for Values {
     fn value(&self, x: &[f64]) -> f64 {
         match self {
+            Self::Sparse(values) => values.value(x),
+            Self::Random(values) => values.value(x),
+            Self::Neural(values) => values.value(x),
             Self::Grid(values) => values.value(x),
             Self::Tree(values) => values.value(x),
         }

@@ -2,6 +2,9 @@
 
 mod chains;
 mod controllers;
+mod digester;
 mod formulas;
+mod gradient;
+mod highdim;
 mod problems;
 mod written;

@@ -1,0 +1,262 @@
+//! The look-ahead scheme on a sparse grid (Bungartz and Griebel, *Sparse grids*, 2004).
+//!
+//! Interpolation weights can be negative there, so the Bellman operator need not contract. Values
+//! are returned only if its residual has vanished, and their controller earns what they predict.
+
+use nalgebra::DVector;
+use serde::{Deserialize, Serialize};
+
+use super::Bounds;
+use super::guard::{MAX_GAP, gap, judge};
+use super::newton::Bellman;
+use super::rows::{self, Basis};
+use super::scales::Scales;
+use super::sparse_grid::{MAX_LEVEL, SparseGrid};
+use crate::{Domain, Error, MAX_DIMENSION, Observer, Problem, Scheme, ValueFunction};
+
+const MAX_NODES: usize = 1_000_000;
+/// The default level is the highest that visits at most this many bases to store its rows.
+const DEFAULT_WORK: f64 = 1.2e8;
+const HIGHEST_DEFAULT_LEVEL: usize = 7;
+/// Each round of refinement multiplies the nodes by about this.
+const GROWTH: f64 = 1.5;
+
+/// A function on a sparse grid.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Stored", into = "Stored")]
+pub struct SparseValues {
+    bounds: Bounds,
+    grid: Box<SparseGrid>,
+    coefficients: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    bounds: Bounds,
+    /// Node after node, in 32768ths of each axis.
+    nodes: Vec<u16>,
+    coefficients: Vec<f64>,
+}
+
+impl From<SparseValues> for Stored {
+    fn from(SparseValues { bounds, grid, coefficients }: SparseValues) -> Self {
+        Self { bounds, nodes: grid.coordinates().to_vec(), coefficients }
+    }
+}
+
+impl TryFrom<Stored> for SparseValues {
+    type Error = &'static str;
+
+    fn try_from(Stored { bounds, nodes, coefficients }: Stored) -> Result<Self, Self::Error> {
+        let d = Some(bounds.dimension()).filter(|d| (1..=MAX_DIMENSION).contains(d));
+        let grid = d.and_then(|d| SparseGrid::from_coordinates(d, &nodes));
+        let grid = grid.filter(|grid| grid.len() == coefficients.len());
+        Ok(Self { bounds, grid: grid.ok_or("the sparse grid is damaged")?.into(), coefficients })
+    }
+}
+
+impl SparseValues {
+    /// Interpolates `function` on the regular grid of this level.
+    pub fn interpolate(
+        domain: &Domain,
+        level: usize,
+        function: impl Fn(&[f64]) -> f64,
+    ) -> Result<Self, Error> {
+        domain.check()?;
+        let mut values = Self::zero(domain, level)?;
+        values.coefficients = values.points().chunks(domain.dimension()).map(function).collect();
+        values.grid.hierarchy().apply(&mut values.coefficients);
+        Ok(values)
+    }
+
+    /// How many nodes there are.
+    pub fn nodes(&self) -> usize {
+        self.grid.len()
+    }
+
+    /// The nodes, one after another.
+    pub fn points(&self) -> Vec<f64> {
+        let place = |(z, [low, high]): (f64, &[f64; 2])| (low + z * (high - low)).min(*high);
+        let point = |node| self.grid.position(node).zip(&self.bounds.0).map(place);
+        (0..self.nodes()).flat_map(point).collect()
+    }
+
+    pub(crate) fn check(&self, domain: &Domain) -> Result<(), Error> {
+        self.bounds.check(domain)
+    }
+
+    fn zero(domain: &Domain, level: usize) -> Result<Self, Error> {
+        regular_size(domain, level)?;
+        let grid = Box::new(SparseGrid::regular(domain.dimension(), level));
+        Ok(Self { bounds: Bounds::of(domain), coefficients: vec![0.0; grid.len()], grid })
+    }
+
+    /// Splits the nodes whose terms have the largest integrals, until there are `nodes`. The function
+    /// itself stays as it is.
+    fn refine(&mut self, nodes: usize) {
+        let score = |node: usize| self.coefficients[node].abs() * self.grid.volume(node);
+        let mut order: Vec<_> = (0..self.nodes()).map(|node| (score(node), node)).collect();
+        order.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (_, node) in order {
+            if self.grid.len() >= nodes {
+                break;
+            }
+            self.grid.split(node);
+        }
+        self.grid.truncate(nodes);
+        self.coefficients.resize(self.grid.len(), 0.0);
+    }
+}
+
+impl Basis for SparseValues {
+    #[inline]
+    fn expand(&self, x: &[f64], add: impl FnMut(usize, f64)) {
+        self.grid.visit(self.bounds.fractions(x), add);
+    }
+}
+
+impl ValueFunction for SparseValues {
+    fn value(&self, x: &[f64]) -> f64 {
+        let mut sum = 0.0;
+        self.expand(x, |node, basis| sum += basis * self.coefficients[node]);
+        sum
+    }
+}
+
+fn regular_size(domain: &Domain, level: usize) -> Result<usize, Error> {
+    Error::unless_within("level", level, 1..=MAX_LEVEL)?;
+    let nodes = SparseGrid::regular_size(domain.dimension(), level);
+    if nodes > MAX_NODES as f64 {
+        let cause = format!("level {level} has {nodes} nodes, and the limit is {MAX_NODES}");
+        return Err(Error::invalid("level", cause));
+    }
+    Ok(nodes as usize)
+}
+
+/// The settings of a sparse grid.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Sparse {
+    /// The regular grid keeps the nodes whose levels on all axes sum to at most this.
+    pub level: usize,
+    /// The look-ahead. A longer step converges more surely.
+    pub scheme: Scheme,
+    /// If given, the regular grid is refined where the interpolation error is largest, until it has
+    /// this many nodes.
+    pub budget: Option<usize>,
+    /// The largest [`gap`] that is accepted.
+    pub max_gap: f64,
+}
+
+/// Values that converged on a sparse grid.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SparseSolution {
+    /// The values.
+    pub values: SparseValues,
+    /// The values before each round of refinement.
+    pub coarser: Vec<SparseValues>,
+    /// The largest Bellman residual at each sweep over all actions, on the last grid.
+    pub residuals: Vec<f64>,
+    /// The values' [`gap`] to what their controller earns.
+    pub gap: f64,
+}
+
+impl Sparse {
+    /// A regular grid.
+    pub fn new(level: usize, scheme: Scheme) -> Self {
+        Self { level, scheme, budget: None, max_gap: MAX_GAP }
+    }
+
+    /// A level that takes about a second, and a step that suits the problem's speeds.
+    pub fn for_problem(problem: &dyn Problem) -> Result<Self, Error> {
+        let (step, domain) = (Scales::of(problem)?.time / 7.0, problem.domain());
+        let (d, steps) = (domain.dimension(), domain.actions.len() * (2 * domain.noises).max(1));
+        let bases = |level: usize| (1..=level).map(|k| (d + k) as f64 / k as f64).product::<f64>();
+        let work = |level| SparseGrid::regular_size(d, level) * steps as f64 * bases(level);
+        let level = (2..=HIGHEST_DEFAULT_LEVEL).rfind(|&level| work(level) <= DEFAULT_WORK);
+        Ok(Self::new(level.unwrap_or(2), Scheme::new(step)))
+    }
+
+    /// Sets the level.
+    pub fn level(self, level: usize) -> Self {
+        Self { level, ..self }
+    }
+
+    /// Refines up to `nodes`.
+    pub fn budget(self, nodes: usize) -> Self {
+        Self { budget: Some(nodes), ..self }
+    }
+
+    /// Refuses settings out of range, and gives the nodes of the regular grid.
+    pub fn check(&self, problem: &dyn Problem) -> Result<usize, Error> {
+        self.scheme.check(problem)?;
+        Error::unless_positive("max_gap", self.max_gap)?;
+        let nodes = regular_size(problem.domain(), self.level)?;
+        let budget = self.budget.unwrap_or(nodes);
+        Error::unless_within("budget", budget, nodes..=MAX_NODES)?;
+        // No row is shorter than the chain of bases along one axis.
+        let least = (budget * problem.domain().actions.len() * 8 * (self.level + 5)) as f64;
+        rows::check_size(self.size_key(), budget as f64, least)?;
+        Ok(nodes)
+    }
+
+    fn size_key(&self) -> &'static str {
+        if self.budget.is_some() { "budget" } else { "level" }
+    }
+
+    /// Solves, or says [`Error::NotConverged`].
+    pub fn solve(
+        &self,
+        problem: &dyn Problem,
+        observer: Observer<'_>,
+    ) -> Result<SparseSolution, Error> {
+        let budget = self.check(problem).map(|nodes| self.budget.unwrap_or(nodes))?;
+        let (mut values, mut coarser) = (SparseValues::zero(problem.domain(), self.level)?, vec![]);
+        let mut done = 0.0;
+        loop {
+            let nodes = values.nodes();
+            let share = 0.9 * nodes as f64 / budget as f64 - done;
+            let residuals =
+                self.converge(problem, &mut values, &mut |part| observer(done + share * part))?;
+            let mut finer = values.clone();
+            finer.refine(budget.min((nodes as f64 * GROWTH) as usize));
+            if finer.nodes() == nodes {
+                let gap = gap(problem, self.scheme, &values, &mut |_| observer(0.9))?;
+                let remedy =
+                    "try a higher level, a budget to refine with, or another step or method";
+                let gap = judge(gap, self.max_gap, remedy)?;
+                return Ok(SparseSolution { values, coarser, residuals, gap });
+            }
+            coarser.push(std::mem::replace(&mut values, finer));
+            done += share;
+        }
+    }
+
+    /// Solves on the grid of `values`, starting from them. Gives the residuals.
+    fn converge(
+        &self,
+        problem: &dyn Problem,
+        values: &mut SparseValues,
+        observer: Observer<'_>,
+    ) -> Result<Vec<f64>, Error> {
+        let (points, nodes, key) = (values.points(), values.nodes(), self.size_key());
+        let mut storing = |part: f64| observer(0.7 * part);
+        let blocks = rows::store(problem, self.scheme, values, &points, key, &mut storing)?;
+        let start = points.chunks_exact(problem.domain().dimension()).map(|x| values.value(x));
+        let (start, hierarchy) = (DVector::from_iterator(nodes, start), values.grid.hierarchy());
+        let mut bellman = Bellman::new(&blocks, &hierarchy, nodes);
+        let Some(solution) = bellman.solve(&start, &mut |_| observer(0.7))? else {
+            return Err(Error::NotConverged(format!(
+                "on a sparse grid of {nodes} nodes the Bellman residual fell no lower than {:.1e}. \
+                 Its negative weights can leave the equation without a solution, above all where \
+                 the value has jumps or kinks: try a longer step than {:.3}, or another method",
+                bellman.residuals.iter().copied().fold(f64::INFINITY, f64::min),
+                self.scheme.step
+            )));
+        };
+        values.coefficients.copy_from_slice(solution.as_slice());
+        hierarchy.apply(&mut values.coefficients);
+        Ok(bellman.residuals)
+    }
+}
