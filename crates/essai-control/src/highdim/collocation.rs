@@ -7,9 +7,8 @@
 use essai_simd::{dispatch, level, prelude::*};
 use rand::{Rng, RngExt};
 
-use super::Bounds;
 use super::network::{Network, SPAN, dot};
-use super::scales::uniform_point;
+use super::{Bounds, uniform_point};
 use crate::problem::{drift, exit_reward, noise};
 use crate::{Edge, Error, MAX_DIMENSION, Problem};
 

@@ -26,7 +26,6 @@ mod neural;
 mod newton;
 mod random;
 mod rows;
-mod scales;
 mod sparse;
 mod sparse_grid;
 
@@ -38,7 +37,13 @@ pub use rows::MAX_BYTES;
 pub use sparse::{Sparse, SparseSolution, SparseValues};
 pub use sparse_grid::MAX_LEVEL;
 
+use rand::{Rng, RngExt};
+
 use crate::{Axis, Domain, Error};
+
+fn uniform_point(domain: &Domain, rng: &mut impl Rng) -> Vec<f64> {
+    domain.axes.iter().map(|axis| axis.at(rng.random())).collect()
+}
 
 /// The box of a stored value function.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]

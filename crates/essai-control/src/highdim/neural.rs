@@ -14,9 +14,8 @@ use super::collocation::{Equation, Evaluator};
 use super::guard::{MAX_GAP, gap, judge};
 use super::network::{MAX_UNITS, Network};
 use super::rows::MAX_BYTES;
-use super::scales::Scales;
 use crate::progress::report;
-use crate::{Domain, Error, Observer, Problem, Scheme};
+use crate::{Domain, Error, Observer, Problem, Scheme, crossing_time};
 
 /// The equations are summed in this many parts, whatever the number of threads.
 const PARTS: usize = 8;
@@ -27,7 +26,7 @@ const BATCH: usize = 384;
 /// Past this damping no step lowers the loss: it is at a local minimum.
 const MAX_DAMPING: f64 = 1e12;
 /// The share of the iterations that march in time, by steps that grow from the first to the last of
-/// these multiples of the problem's own time.
+/// these multiples of the crossing time.
 const MARCHING_SHARE: f64 = 0.3;
 const FIRST_STEP: f64 = 0.1;
 const LAST_STEP: f64 = 5.0;
@@ -76,7 +75,7 @@ fn evenly_spaced(domain: &Domain) -> bool {
 impl Neural {
     /// Sizes that suit the dimension. Five or more evenly spaced actions stand for their interval.
     pub fn for_problem(problem: &dyn Problem) -> Result<Self, Error> {
-        let (time, domain) = (Scales::of(problem)?.time, problem.domain());
+        let (time, domain) = (crossing_time(problem)?, problem.domain());
         let (units, points, iterations) =
             if domain.dimension() <= 2 { (16, 1000, 200) } else { (40, 2000, 100) };
         Ok(Self {
@@ -148,7 +147,7 @@ impl Neural {
         // `c` is in the units of the value, and is damped in those, so that they do not matter.
         let scale = residuals[0].max(1e-100).powi(2);
         let metric = |i: usize| if i < units || i == last { 1.0 } else { scale };
-        let (mut damping, time) = (1.0, Scales::of(problem)?.time);
+        let (mut damping, time) = (1.0, crossing_time(problem)?);
         let marching = (self.iterations as f64 * MARCHING_SHARE).min(100.0);
         for iteration in 0..self.iterations {
             report(observer, iteration as f64 / self.iterations as f64)?;

@@ -7,13 +7,15 @@
 use essai_mdp::{Model, Settings, Tolerance, solve_with};
 use kdtree::KdTree;
 use kdtree::distance::squared_euclidean;
-use rand::Rng;
+use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
-use super::Bounds;
 use super::rows::{self, BLOCK, Basis, Block};
-use super::scales::{Scales, uniform_point};
-use crate::{Domain, Error, MAX_DIMENSION, Observer, Problem, Scheme, ValueFunction};
+use super::{Bounds, uniform_point};
+use crate::problem::noise;
+use crate::{
+    Domain, Error, MAX_DIMENSION, Observer, Problem, Scheme, ValueFunction, crossing_time,
+};
 
 const LEAF_POINTS: usize = 24;
 const MAX_POINTS: usize = 10_000_000;
@@ -93,6 +95,22 @@ impl ValueFunction for RandomValues {
     }
 }
 
+/// The mean variance that the noise adds to a coordinate of the unit cube in unit time.
+fn diffusion(problem: &dyn Problem) -> Result<f64, Error> {
+    const PROBES: usize = 256;
+    let (domain, mut rng) = (problem.domain(), rand_pcg::Pcg64::seed_from_u64(0));
+    let (mut sigma, mut total) = (vec![0.0; domain.dimension() * domain.noises], 0.0);
+    for u in domain.actions.iter().cycle().take(PROBES) {
+        let x = uniform_point(domain, &mut rng);
+        if !problem.is_terminal(&x) {
+            noise(problem, &x, u, &mut sigma)?;
+            let scaled = sigma.iter().zip(domain.axes.iter().cycle());
+            total += scaled.map(|(entry, axis)| (entry / axis.width()).powi(2)).sum::<f64>();
+        }
+    }
+    Ok(total / (PROBES * domain.dimension()) as f64)
+}
+
 /// The settings of a random grid.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -122,10 +140,10 @@ impl Random {
     /// A step that grows as the root of the points' spacing. The noise makes no branches if the
     /// neighbours already spread a state more than it would.
     pub fn for_problem(problem: &dyn Problem, points: usize) -> Result<Self, Error> {
-        let Scales { time, diffusion } = Scales::of(problem)?;
+        let time = crossing_time(problem)?;
         let spacing = (points.max(1) as f64).powf(-1.0 / problem.domain().dimension() as f64);
-        let step = 1.3 * time * spacing.sqrt();
-        let branches = (diffusion * step).sqrt() > spacing / 2.0;
+        let step = 1.4 * time * spacing.sqrt();
+        let branches = (diffusion(problem)? * step).sqrt() > spacing / 2.0;
         Ok(Self::new(points, Scheme::new(step).substeps(2).branches(branches)))
     }
 

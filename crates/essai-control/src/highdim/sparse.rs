@@ -10,9 +10,10 @@ use super::Bounds;
 use super::guard::{MAX_GAP, gap, judge};
 use super::newton::Bellman;
 use super::rows::{self, Basis};
-use super::scales::Scales;
 use super::sparse_grid::{MAX_LEVEL, SparseGrid};
-use crate::{Domain, Error, MAX_DIMENSION, Observer, Problem, Scheme, ValueFunction};
+use crate::{
+    Domain, Error, MAX_DIMENSION, Observer, Problem, Scheme, ValueFunction, crossing_time,
+};
 
 const MAX_NODES: usize = 1_000_000;
 /// The default level is the highest that visits at most this many bases to store its rows.
@@ -170,7 +171,7 @@ impl Sparse {
 
     /// A level that takes about a second, and a step that suits the problem's speeds.
     pub fn for_problem(problem: &dyn Problem) -> Result<Self, Error> {
-        let (step, domain) = (Scales::of(problem)?.time / 7.0, problem.domain());
+        let (step, domain) = (crossing_time(problem)? / 7.0, problem.domain());
         let (d, steps) = (domain.dimension(), domain.actions.len() * (2 * domain.noises).max(1));
         let bases = |level: usize| (1..=level).map(|k| (d + k) as f64 / k as f64).product::<f64>();
         let work = |level| SparseGrid::regular_size(d, level) * steps as f64 * bases(level);
