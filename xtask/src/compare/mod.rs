@@ -4,14 +4,20 @@ mod bandit;
 mod fit;
 mod localizer;
 mod mdp;
+mod resnet;
 
 use anyhow::{Result, bail};
 
 /// A comparison gets the arguments after its name.
 type Comparison = fn(&[String]) -> Result<()>;
 
-const COMPARISONS: &[(&str, Comparison)] =
-    &[("bandit", bandit::run), ("fit", fit::run), ("localizer", localizer::run), ("mdp", mdp::run)];
+const COMPARISONS: &[(&str, Comparison)] = &[
+    ("bandit", bandit::run),
+    ("fit", fit::run),
+    ("localizer", localizer::run),
+    ("mdp", mdp::run),
+    ("resnet", resnet::run),
+];
 
 pub fn run(arguments: &[String]) -> Result<()> {
     if let Some((name, rest)) = arguments.split_first()

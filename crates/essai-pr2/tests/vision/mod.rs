@@ -174,3 +174,29 @@ fn files_that_are_not_the_weights_are_named() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+/// The values are NumPy's, from the layers and the layout that the docs give for format 1.
+#[test]
+fn a_network_saved_in_format_1_keeps_its_features() {
+    let mut params = essai_nn::Params::<f32>::new();
+    for (stage, (rows, cols)) in
+        [(75, 16), (144, 32), (288, 64), (576, 128)].into_iter().enumerate()
+    {
+        let parts =
+            ["conv.weight", "norm.weight", "norm.bias", "norm.running_mean", "norm.running_var"];
+        for (k, part) in parts.into_iter().enumerate() {
+            let (rows, least) = (if k == 0 { rows } else { 1 }, if k == 4 { 0.5 } else { -0.5 });
+            let block = params.add(format!("cnn.{stage}.{part}"), rows, cols);
+            for i in 0..rows * cols {
+                params[block].row_mut(i / cols)[i % cols] =
+                    least + ((37 * i + 11 * k) % 101) as f32 / 100.0;
+            }
+        }
+    }
+    let bytes = params.to_safetensors("essai-vision-1 cnn").unwrap();
+    let image = RgbImage::from_fn(64, 48, |x, y| Rgb([4 * x, 5 * y, x * y].map(|v| v as u8)));
+    let features = Extractor::from_bytes(&bytes, None).unwrap().features(&image);
+    let found = [features[0], features[1], features[4], features.iter().sum()];
+    let expected = [0.0, 0.07169, 0.137841, 3.19312];
+    assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5), "{found:?}");
+}
