@@ -9,6 +9,7 @@
 //! let mut choice = [0.2, 0.7, 0.7];
 //! rules::epsilon_greedy(&mut choice, 0.3);
 //! assert!((choice[0] - 0.1).abs() < 1e-12 && (choice[1] - 0.45).abs() < 1e-12);
+//! assert_eq!(rules::pick_index(&choice, 0.5), 1);
 //! rules::pick(&mut choice, 0.5);
 //! assert_eq!(choice, [0.0, 1.0, 0.0]);
 //! ```
@@ -102,6 +103,17 @@ pub fn pick<R: Number>(weights: &mut [R], uniform: R) {
         let passes = reached.above(target);
         (*weight, passed) = (passes - passed, passes);
     }
+}
+
+/// The arm that [`pick`] would mark, for a single agent. The weights are left as they are.
+#[inline(always)]
+pub fn pick_index(weights: &[f64], uniform: f64) -> usize {
+    let (target, mut reached, mut passed) = (uniform * total(weights), 0.0, 0);
+    for weight in &weights[..weights.len() - 1] {
+        reached += weight;
+        passed += usize::from(reached <= target);
+    }
+    passed
 }
 
 /// The factor `rho √(ln n)` that every arm's [`ucb_index`] shares after `n` pulls in all.

@@ -34,7 +34,8 @@
 //! tolerance is a [`SolveError`].
 
 pub mod builtin;
-mod memory;
+#[doc(hidden)]
+pub mod memory;
 mod model;
 pub mod read;
 mod solve;

@@ -7,7 +7,7 @@ const HUGE_BYTES: usize = 4 << 20;
 /// as NumPy's arrays are. Scattered reads then miss the TLB less, and filling it faults less.
 ///
 /// If the room cannot be had, the vector is left to grow as it is filled.
-pub(crate) fn with_room<T>(count: usize) -> Vec<T> {
+pub fn with_room<T>(count: usize) -> Vec<T> {
     let mut items = Vec::new();
     if items.try_reserve_exact(count).is_ok() && size_of::<T>() * count >= HUGE_BYTES {
         #[cfg(target_os = "linux")]

@@ -7,6 +7,7 @@ mod behavior;
 #[allow(dead_code, reason = "no kind reads images yet")]
 mod hub;
 mod inspect;
+mod learn;
 mod localize;
 mod models;
 mod recording;
@@ -20,6 +21,7 @@ pub fn registry() -> Registry {
         .with::<localize::Localize>()
         .with::<inspect::Inspect>()
         .with::<solve::Solve>()
+        .with::<learn::Learn>()
         .with::<bandit::Bandit>()
         .with::<behavior::Describe>()
         .with::<behavior::FitModels>()

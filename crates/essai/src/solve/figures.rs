@@ -31,8 +31,13 @@ fn glyph(action: &str) -> char {
 }
 
 /// The values and the policy on the model's grid, or in rows of `width`.
-pub(super) fn map(model: &Model, solution: &Solution, width: Option<usize>) -> Option<Heatmap> {
-    let states = solution.values.len();
+pub(crate) fn map(
+    model: &Model,
+    by_state: &[f64],
+    policy: &[usize],
+    width: Option<usize>,
+) -> Option<Heatmap> {
+    let states = by_state.len();
     let grid = model.grid().filter(|_| width.is_none());
     let (width, cells) = match grid {
         Some(grid) => (grid.width, grid.width * grid.height),
@@ -45,8 +50,8 @@ pub(super) fn map(model: &Model, solution: &Solution, width: Option<usize>) -> O
         let cell = grid.map_or(state, |grid| grid.cells[state] as usize);
         let mut choices = model.choices(state);
         let absorbs = choices.all(|choice| choice.next.iter().all(|&next| next as usize == state));
-        values[cell] = solution.values[state];
-        glyphs[cell] = if absorbs { '•' } else { glyph_of[solution.policy[state]] };
+        values[cell] = by_state[state];
+        glyphs[cell] = if absorbs { '•' } else { glyph_of[policy[state]] };
     }
     Some(Heatmap::new("Values and policy on the grid", "value", width, values).glyphs(glyphs))
 }

@@ -1,18 +1,18 @@
 //! The kind `solve`: the exact values and policy of a finite MDP.
 
-mod figures;
-mod tables;
+pub(crate) mod figures;
+pub(crate) mod tables;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use essai_mdp::{Model, Policy, Progress, Sense, Settings, Solution, SolveError, Tolerance, read};
+use essai_mdp::{Model, Progress, Sense, Settings, Solution, SolveError, Tolerance};
 use essai_sweep::{Experiment, Failure, Input, Inputs, Invalid, Metric, Outcome, Run, Source};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::models::{Axes, ModelSource};
+use crate::models::{Axes, ModelSource, check_grid_width, no_discount, start_states, under_policy};
 
 /// The most rows that the tables of a finite horizon spend on its stages.
 const MOST_STAGE_ROWS: usize = 20_000_000;
@@ -21,7 +21,8 @@ const MOST_LISTED_ROWS: usize = 10_000;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Solve {
-    /// A .csv, .mdp, .pomdp or .npz file, or `forest`, `maze`, `garnet`, `chain` or `inventory`.
+    /// A .csv, .mdp, .pomdp or .npz file, or `forest`, `maze`, `garnet`, `chain`, `inventory`,
+    /// `frozen-lake`, `cliff-walking` or `taxi`.
     model: Input,
     /// The discount; 1 gives the total reward. Needed unless the file has one.
     #[schemars(range(min = 0, max = 1))]
@@ -120,45 +121,10 @@ impl Solve {
 
     fn problem(&self, inputs: &Inputs, run: Option<&Run>) -> Result<Problem, Invalid> {
         let model = self.source(inputs)?.load(inputs, run)?;
-        let states = model.states().count();
-        if let Some(width) = self.grid_width.filter(|&width| !states.is_multiple_of(width)) {
-            return Err(Invalid::key(
-                "grid_width",
-                format!("{states} states do not fill rows of {width}"),
-            ));
-        }
-        let chain = match self.policy_source(inputs)? {
-            None => None,
-            Some(Source::BuiltIn(_)) => Some(
-                model
-                    .under(&Policy::uniform(&model))
-                    .map_err(|cause| Invalid::key("policy", cause))?,
-            ),
-            Some(Source::File(file)) => {
-                let chain =
-                    read::policy(file.reader()?, &model).and_then(|policy| model.under(&policy));
-                Some(chain.map_err(|cause| file.invalid(cause))?)
-            }
-        };
-        Ok(Problem { start: self.start_states(&model)?, model, chain })
-    }
-
-    fn start_states(&self, model: &Model) -> Result<Vec<usize>, Invalid> {
-        let states = model.states();
-        // A flag is split at its commas, which a name such as `(0,1)` must survive.
-        if let Some(state) = states.find(&self.start.join(",")) {
-            return Ok(vec![state]);
-        } else if self.start == ["uniform"] {
-            return Ok((0..states.count()).collect());
-        }
-        let unknown = |name| {
-            let (first, last) = (states.name(0), states.name(states.count() - 1));
-            Invalid::key(
-                "start",
-                format!("unknown state `{name}`; they run from `{first}` to `{last}`"),
-            )
-        };
-        self.start.iter().map(|name| states.find(name).ok_or_else(|| unknown(name))).collect()
+        check_grid_width(&model, self.grid_width)?;
+        let policy = self.policy_source(inputs)?;
+        let chain = policy.map(|policy| under_policy(&model, &policy)).transpose()?;
+        Ok(Problem { start: start_states(&model, &self.start)?, model, chain })
     }
 
     /// Settles the discount from the criterion, the key and the file's own.
@@ -175,9 +141,7 @@ impl Solve {
             ));
         }
         self.discount = if undiscounted { Some(1.0) } else { self.discount.or(of_file) };
-        let message =
-            format!("{} gives no discount: set `discount`, from 0 to 1", self.model.text());
-        self.discount.map(drop).ok_or_else(|| Invalid::keys(&["discount", "model"], message))
+        self.discount.map(drop).ok_or_else(|| no_discount(&self.model))
     }
 
     fn settings(&self) -> Settings {
@@ -272,10 +236,7 @@ impl Experiment for Solve {
 
     fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
         let source = self.source(inputs)?;
-        if source.size.is_none() && self.size.is_some() {
-            return Err(Invalid::key("size", "only a built-in model has a size to set"));
-        }
-        self.size = source.size;
+        self.size = source.settled_size(self.size)?;
         // A random model would be drawn here only to be drawn again from the run's seed.
         let names_states = self.policy_source(inputs)?.is_some() || !self.start.is_empty();
         let nothing_to_check = source.draws_its_states() || source.is_random && !names_states;
@@ -341,7 +302,8 @@ impl Experiment for Solve {
             if self.horizon.is_none() {
                 outcome.figure(figures::convergence(&solution));
             }
-            match figures::map(&model, &solution, self.grid_width) {
+            let width = self.grid_width.or(self.source(inputs)?.grid_width());
+            match figures::map(&model, &solution.values, &solution.policy, width) {
                 Some(map) => outcome.figure(map),
                 None => outcome.figure(figures::profile(&solution)),
             };

@@ -9,7 +9,7 @@ fn by_stage(solution: &Solution) -> impl Iterator<Item = (&[f64], &[usize])> + C
     std::iter::once((&solution.values[..], &solution.policy[..])).chain(later)
 }
 
-fn names(labels: &Labels, indices: impl Iterator<Item = usize>) -> Column {
+pub(crate) fn names(labels: &Labels, indices: impl Iterator<Item = usize>) -> Column {
     match labels.first_number() {
         Some(first) => indices.map(|index| first + index as i64).collect(),
         None => Column::Coded {

@@ -1,0 +1,169 @@
+//! Agents that climb the gradient of a softmax policy.
+//!
+//! An action is drawn from `μ = (1 − ε) π + ε / K`. After an error δ, the logit of each action `b`
+//! moves by `rate (δ / σ) (1[b = a] − μ(b))`, which at ε = 0 is along `δ ∇ ln π(a)`. σ is the root
+//! mean square of the state's recent errors, so the unit of the rewards does not matter.
+
+use std::array::from_fn;
+
+use rand::Rng;
+
+use super::trajectory::Trajectory;
+use super::{Mind, Now, Transition};
+use crate::choice::or_explore;
+use crate::simulator::DRAWS;
+use crate::table::{Cell, filled};
+use crate::walk::prefetch;
+use crate::{Error, Estimate, Generator, MAX_LANES};
+
+/// No probability falls far below this, so that an action can always come back.
+const FLOOR: f32 = 1e-4;
+/// σ looks back over about this many visits.
+const MEMORY: i64 = 500;
+
+/// The probabilities of four actions, which the compiler handles as one vector. Padding is zero.
+type Block = [f32; 4];
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+struct Node {
+    critic: Cell,
+    mean_square: f64,
+    first_block: u32,
+    count: u32,
+}
+
+impl Node {
+    #[inline(always)]
+    fn blocks(&self) -> std::ops::Range<usize> {
+        let first = self.first_block as usize;
+        first..first + self.count.div_ceil(4) as usize
+    }
+}
+
+pub(crate) struct ActorCritic {
+    nodes: Vec<Node>,
+    blocks: Vec<Block>,
+}
+
+impl ActorCritic {
+    pub fn new(actions: &[u32], value: f64) -> Self {
+        let mut nodes = filled(Node::default(), actions.len());
+        let mut blocks = filled([0.0; 4], actions.iter().map(|n| n.div_ceil(4) as usize).sum());
+        let mut first_block = 0;
+        for (node, &count) in nodes.iter_mut().zip(actions) {
+            *node = Node { critic: Cell { value, visits: 0 }, first_block, count, ..*node };
+            let row = &mut blocks[node.blocks()];
+            row.as_flattened_mut()[..count as usize].fill(1.0 / count as f32);
+            first_block += row.len() as u32;
+        }
+        nodes[actions.len() - 1].critic.value = 0.0;
+        Self { nodes, blocks }
+    }
+
+    /// Moves the critic towards `target`, and the actor by the critic's error.
+    #[inline(always)]
+    fn improve(&mut self, state: usize, action: usize, target: f64, now: &Now) {
+        let node = &mut self.nodes[state];
+        let error = node.critic.nudge(target, now);
+        let weight = 1.0 / node.critic.visits.min(MEMORY) as f64;
+        // The tiny term keeps σ from zero, and from the slow numbers next to it.
+        node.mean_square += weight * (error * error + 1e-200 - node.mean_square);
+        let step = (now.actor_rate * error / node.mean_square.sqrt()).clamp(-1.0, 1.0) as f32;
+        let epsilon = now.epsilon as f32;
+        let (slope, offset) = (step * (1.0 - epsilon), step * epsilon / node.count as f32);
+        let row = &mut self.blocks[node.blocks()];
+        let (mut sums, mut away) = ([0.0; 4], from_fn::<i32, 4, _>(|k| action as i32 - k as i32));
+        for block in row.iter_mut() {
+            *block = from_fn(|k| {
+                let x = if away[k] == 0 { step } else { 0.0 } - offset - slope * block[k];
+                // The Padé form of exp(x), within x³/12 of it.
+                let grown = block[k] * (2.0 + x) / (2.0 - x);
+                let floor = if block[k] > 0.0 { FLOOR } else { 0.0 };
+                if grown > floor { grown } else { floor }
+            });
+            sums = from_fn(|k| sums[k] + block[k]);
+            away = from_fn(|k| away[k] - 4);
+        }
+        let share = 1.0 / ((sums[0] + sums[2]) + (sums[1] + sums[3]));
+        row.iter_mut().for_each(|block| *block = from_fn(|k| block[k] * share));
+    }
+}
+
+impl Mind for ActorCritic {
+    #[inline(always)]
+    fn act(&mut self, _: usize, state: usize, now: &Now, rng: &mut Generator) -> usize {
+        let (node, bits) = (&self.nodes[state], rng.next_u64());
+        let (mut left, mut passed) = (bits as u32 as f32 / DRAWS as f32, 0);
+        for &[a, b, c, d] in &self.blocks[node.blocks()] {
+            let reached = [a, a + b, a + b + c, (a + b) + (c + d)];
+            passed += reached.iter().map(|&sum| u32::from(sum <= left)).sum::<u32>();
+            left -= reached[3];
+        }
+        or_explore(passed.min(node.count - 1), node.count, bits, now)
+    }
+
+    #[inline(always)]
+    fn foresee(&self, step: Transition) {
+        prefetch(&self.blocks, self.nodes[step.next].first_block as usize);
+    }
+
+    #[inline(always)]
+    fn learn(&mut self, _: usize, step: Transition, now: &Now, _: &mut Generator) {
+        let target = step.reward + now.discount * self.nodes[step.next].critic.value;
+        self.improve(step.state, step.action, target, now);
+    }
+
+    fn estimate(&self) -> Result<Estimate, Error> {
+        let likeliest = |node: &Node| {
+            let row = self.blocks[node.blocks()].as_flattened();
+            (0..row.len()).rev().max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap_or(0)
+        };
+        let critics = self.nodes.iter().map(|node| (node.critic.value, node.critic.visits as f64));
+        let (values, updates) = critics.unzip();
+        let policy = self.nodes.iter().map(likeliest).collect();
+        Ok(Estimate { policy, values, updates, q_values: Vec::new() })
+    }
+}
+
+pub(crate) struct Reinforce {
+    base: ActorCritic,
+    trajectories: [Trajectory; MAX_LANES],
+}
+
+impl Reinforce {
+    pub fn new(actions: &[u32], value: f64) -> Self {
+        Self { base: ActorCritic::new(actions, value), trajectories: Trajectory::for_lanes() }
+    }
+}
+
+impl Mind for Reinforce {
+    #[inline(always)]
+    fn act(&mut self, lane: usize, state: usize, now: &Now, rng: &mut Generator) -> usize {
+        self.base.act(lane, state, now, rng)
+    }
+
+    #[inline(always)]
+    fn foresee(&self, step: Transition) {
+        self.base.foresee(step);
+    }
+
+    #[inline(always)]
+    fn learn(&mut self, lane: usize, step: Transition, now: &Now, _: &mut Generator) {
+        if self.trajectories[lane].push(step) {
+            self.close(lane, step.next, now);
+        }
+    }
+
+    fn close(&mut self, lane: usize, last: usize, now: &Now) {
+        let mut target = self.base.nodes[last].critic.value;
+        for (state, action, reward) in self.trajectories[lane].unwind() {
+            target = reward + now.discount * target;
+            self.base.improve(state, action, target, now);
+        }
+    }
+
+    fn estimate(&self) -> Result<Estimate, Error> {
+        self.base.estimate()
+    }
+}

@@ -1,0 +1,123 @@
+//! The budgeted arbiter between a habit and a planner.
+//!
+//! It keeps a gain `g(x)` for each state, from 1, and the mean cost `k` of a plan, from 0, and plans
+//! if `g(x) > price k`. It then takes the planner's action, copies the planner's `Q(x,·)` to the
+//! habit, and feeds `g(x)` what the planner says that the habit's action would have lost.
+//! Otherwise it feeds `g(x)` the size of the habit's error.
+
+use rand::{Rng, RngExt};
+
+use super::planner::Planner;
+use super::values::q_update;
+use super::{Mind, Now, Transition};
+use crate::table::Table;
+use crate::{Arbitration, Error, Estimate, Generator, MAX_LANES, Settings, Totals};
+
+/// The rate at which gains and the cost are averaged.
+const AVERAGING: f64 = 0.2;
+/// At discount 1 a learnt model may never settle; the next plan goes on from here.
+const MOST_SWEEPS: u32 = 1000;
+
+pub(crate) struct Arbiter {
+    habit: Table,
+    planner: Planner,
+    arbitration: Arbitration,
+    gains: Vec<f64>,
+    mean_cost: f64,
+    planned: [bool; MAX_LANES],
+    plans: u64,
+    backups: u64,
+    max_backups: u64,
+    changes: Vec<(usize, f64)>,
+}
+
+impl Arbiter {
+    pub fn new(actions: &[u32], initial: f64, settings: &Settings) -> Self {
+        Self {
+            habit: Table::new(actions, initial),
+            planner: Planner::new(actions, initial, 1, settings),
+            arbitration: settings.arbitration,
+            gains: vec![1.0; actions.len()],
+            mean_cost: 0.0,
+            planned: [false; MAX_LANES],
+            plans: 0,
+            backups: 0,
+            max_backups: settings.max_backups.unwrap_or(u64::MAX),
+            changes: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    fn can_sweep(&self) -> bool {
+        self.planner.pairs <= self.max_backups - self.backups
+    }
+
+    /// Jacobi value iteration from the last plan's values. A sweep is charged for every tried
+    /// pair, though only those with a changed successor take any time.
+    fn plan(&mut self) {
+        let before = self.backups;
+        for _ in 0..MOST_SWEEPS {
+            self.backups += self.planner.pairs;
+            self.changes.clear();
+            self.changes.extend(std::iter::from_fn(|| self.planner.pop()));
+            for &(state, change) in &self.changes {
+                self.planner.tell(state, change);
+            }
+            if self.changes.is_empty() || !self.can_sweep() {
+                break;
+            }
+        }
+        self.mean_cost += AVERAGING * ((self.backups - before) as f64 - self.mean_cost);
+        self.plans += 1;
+    }
+
+    #[inline(always)]
+    fn feed(&mut self, state: usize, gain: f64) {
+        // The tiny term keeps a gain that fades from the slow numbers next to zero.
+        self.gains[state] += AVERAGING * (gain + 1e-200 - self.gains[state]);
+    }
+}
+
+impl Mind for Arbiter {
+    #[inline(always)]
+    fn act(&mut self, lane: usize, state: usize, now: &Now, rng: &mut Generator) -> usize {
+        let wanted = match self.arbitration {
+            Arbitration::Price(price) => self.gains[state] > price * self.mean_cost,
+            Arbitration::Chance(chance) => rng.random::<f64>() < chance,
+        };
+        self.planned[lane] = wanted && self.can_sweep();
+        if self.planned[lane] {
+            self.plan();
+            let (table, habitual) = (&self.planner.table, self.habit.greedy(state, rng.next_u32()));
+            let gain = table.top(state) - table.value(state, habitual as usize);
+            let row = &table.cells[table.heads[state].pairs()];
+            self.habit.set_row(state, row.iter().map(|cell| cell.value));
+            self.feed(state, gain);
+        }
+        self.habit.choose(state, now, rng)
+    }
+
+    #[inline(always)]
+    fn foresee(&self, step: Transition) {
+        self.habit.foresee(step);
+        self.planner.foresee(step);
+    }
+
+    #[inline(always)]
+    fn learn(&mut self, lane: usize, step: Transition, now: &Now, _: &mut Generator) {
+        let error = q_update(&mut self.habit, step, now);
+        self.planner.record(step);
+        if !self.planned[lane] {
+            self.feed(step.state, error.abs());
+        }
+    }
+
+    fn rest(&mut self, totals: &mut Totals) -> Result<(), Error> {
+        (totals.backups, totals.plans) = (self.backups, self.plans);
+        Ok(())
+    }
+
+    fn estimate(&self) -> Result<Estimate, Error> {
+        Ok(self.habit.estimate())
+    }
+}

@@ -1,0 +1,126 @@
+//! The learnt model: what each pair has paid, and how often it has led where.
+
+use crate::simulator::below;
+use crate::table::filled;
+use crate::walk::prefetch;
+
+/// A state that a pair has led to.
+#[derive(Clone, Copy, Default)]
+struct Successor {
+    state: u32,
+    count: u32,
+    /// For a planner: where the pair stands among that state's predecessors.
+    place: u32,
+}
+
+/// The successors that lie in a pair's own cache line.
+const NEAR: usize = 4;
+
+/// All that is known of a pair, unless it has many successors.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct Tally {
+    /// The mean reward.
+    pub paid: f64,
+    pub tries: u32,
+    /// Its list in [`Experience::more`], which is the first, and empty, while there is room here.
+    more: u32,
+    states: [u32; NEAR],
+    counts: [u32; NEAR],
+    places: [u32; NEAR],
+}
+
+pub(super) struct Experience {
+    pub tallies: Vec<Tally>,
+    more: Vec<Vec<Successor>>,
+}
+
+impl Experience {
+    pub fn new(pairs: usize) -> Self {
+        let (states, counts, places) = ([0; NEAR], [0; NEAR], [0; NEAR]);
+        let blank = Tally { paid: 0.0, tries: 0, more: 0, states, counts, places };
+        Self { tallies: filled(blank, pairs), more: vec![Vec::new()] }
+    }
+
+    #[inline(always)]
+    pub fn foresee(&self, pair: usize) {
+        prefetch(&self.tallies, pair);
+    }
+
+    /// Counts a step. Gives its successor's new count and its place.
+    #[inline(always)]
+    pub fn record(&mut self, pair: usize, reward: f64, next: usize) -> (u32, &mut u32) {
+        let (tally, next) = (&mut self.tallies[pair], next as u32);
+        tally.tries += 1;
+        tally.paid += (reward - tally.paid) / f64::from(tally.tries);
+        // Free slots come after those in use, so the first that fits is the right one.
+        let fits = |k: usize| u32::from((tally.states[k] == next) | (tally.counts[k] == 0)) << k;
+        let slot = (0..NEAR).map(fits).sum::<u32>().trailing_zeros() as usize;
+        if slot < NEAR {
+            tally.states[slot] = next;
+            tally.counts[slot] += 1;
+            return (tally.counts[slot], &mut tally.places[slot]);
+        }
+        if tally.more == 0 {
+            tally.more = self.more.len() as u32;
+            self.more.push(Vec::new());
+        }
+        let more = &mut self.more[tally.more as usize];
+        let slot = more.iter().position(|known| known.state == next).unwrap_or_else(|| {
+            more.push(Successor { state: next, ..Successor::default() });
+            more.len() - 1
+        });
+        more[slot].count += 1;
+        (more[slot].count, &mut more[slot].place)
+    }
+
+    /// Each successor of a pair, with its count.
+    #[inline(always)]
+    pub fn successors(&self, pair: usize) -> impl Iterator<Item = (u32, u32)> {
+        let tally = &self.tallies[pair];
+        let near = tally.states.into_iter().zip(tally.counts).filter(|&(_, count)| count > 0);
+        near.chain(self.more[tally.more as usize].iter().map(|known| (known.state, known.count)))
+    }
+
+    /// The sum of `values` over the states that a pair has led to, each time.
+    #[inline(always)]
+    pub fn sum_over_successors(&self, pair: usize, values: &[f64]) -> f64 {
+        let (tally, term) =
+            (&self.tallies[pair], |state: u32, count| f64::from(count) * values[state as usize]);
+        let near: f64 = (0..NEAR).map(|k| term(tally.states[k], tally.counts[k])).sum();
+        self.more[tally.more as usize]
+            .iter()
+            .fold(near, |sum, known| sum + term(known.state, known.count))
+    }
+
+    /// Gives each successor of a pair the place that `place` finds from its state and count.
+    pub fn place_all(&mut self, pair: usize, mut place: impl FnMut(usize, u32) -> u32) {
+        let tally = &mut self.tallies[pair];
+        for k in (0..NEAR).filter(|&k| tally.counts[k] > 0) {
+            tally.places[k] = place(tally.states[k] as usize, tally.counts[k]);
+        }
+        for known in &mut self.more[tally.more as usize] {
+            known.place = place(known.state as usize, known.count);
+        }
+    }
+
+    /// The mean reward of a pair that has been tried, and a successor as likely as it has been.
+    #[inline(always)]
+    pub fn replay(&self, pair: usize, bits: u32) -> (f64, usize) {
+        let tally = &self.tallies[pair];
+        let (target, mut reached, mut passed) = (below(bits, tally.tries), 0, 0);
+        for count in tally.counts {
+            reached += count;
+            passed += usize::from(reached <= target);
+        }
+        if passed < NEAR {
+            return (tally.paid, tally.states[passed] as usize);
+        }
+        let (more, mut passed) = (&self.more[tally.more as usize], 0);
+        for known in more {
+            reached += known.count;
+            passed += usize::from(reached <= target);
+        }
+        (tally.paid, more[passed].state as usize)
+    }
+}

@@ -1,0 +1,230 @@
+//! Action values that stay true to a learnt model as it changes.
+//!
+//! Each state has *told* its predecessors a value `U`, and every known pair keeps
+//! `Q = r + γ Σ p(y) U(y)` under the counts. A state whose `max Q` is more than the tolerance from
+//! its `U` waits in a queue. Telling the change costs one addition for each predecessor.
+
+use std::collections::VecDeque;
+
+use super::Transition;
+use super::experience::Experience;
+use crate::Settings;
+use crate::table::Table;
+use crate::walk::{FAR, prefetch};
+
+/// A pair that has led to some state, and how often.
+#[derive(Clone, Copy)]
+struct Edge {
+    state: u32,
+    pair: u32,
+    count: u32,
+}
+
+/// Adds an edge to a state's list, and gives its place there.
+fn link(edges: &mut Vec<Edge>, state: usize, pair: usize, count: u32) -> u32 {
+    edges.push(Edge { state: state as u32, pair: pair as u32, count });
+    edges.len() as u32 - 1
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    told: f64,
+    /// The levels of the queue at which the state waits, a bit each.
+    waits: u64,
+}
+
+/// States by the size of their untold change, to within a factor of two.
+struct Queue {
+    nodes: Vec<Node>,
+    levels: [VecDeque<u32>; 64],
+    occupied: u64,
+    tolerance: f64,
+}
+
+impl Queue {
+    /// The bit of the level for a state whose value is now `value`; 0 within the tolerance.
+    #[inline(always)]
+    fn level(&self, state: usize, value: f64) -> u64 {
+        let change = (value - self.nodes[state].told).abs();
+        let doublings = change.to_bits().wrapping_sub(self.tolerance.to_bits()) >> 52;
+        u64::from(change > self.tolerance) << doublings.min(63)
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, state: usize, value: f64) {
+        let level = self.level(state, value);
+        if level > self.nodes[state].waits {
+            self.nodes[state].waits |= level;
+            self.occupied |= level;
+            self.levels[level.trailing_zeros() as usize].push_back(state as u32);
+        }
+    }
+}
+
+pub(super) struct Planner {
+    pub table: Table,
+    pub experience: Experience,
+    /// The pairs that are known.
+    pub pairs: u64,
+    into: Vec<Vec<Edge>>,
+    queue: Queue,
+    known: u32,
+    discount: f64,
+    /// The tolerance for each unit of the largest reward; 0 if the tolerance is fixed.
+    relative: f64,
+}
+
+impl Planner {
+    /// A pair keeps its `initial` value until it has been tried `known` times.
+    pub fn new(actions: &[u32], initial: f64, known: u32, settings: &Settings) -> Self {
+        let table = Table::new(actions, initial);
+        let relative = if settings.tolerance.is_some() { 0.0 } else { 1e-5 };
+        let queue = Queue {
+            nodes: table.heads.iter().map(|head| Node { told: head.value, waits: 0 }).collect(),
+            levels: std::array::from_fn(|_| VecDeque::new()),
+            occupied: 0,
+            tolerance: settings.tolerance.unwrap_or(relative * initial.abs()),
+        };
+        Self {
+            experience: Experience::new(table.cells.len()),
+            into: vec![Vec::new(); actions.len()],
+            discount: settings.discount,
+            pairs: 0,
+            table,
+            queue,
+            known,
+            relative,
+        }
+    }
+
+    /// Fetches what recording `step` will need.
+    #[inline(always)]
+    pub fn foresee(&self, step: Transition) {
+        self.table.foresee(step);
+        self.experience.foresee(self.table.pair(step.state, step.action));
+        prefetch(&self.queue.nodes, step.next);
+        prefetch(&self.into[step.next], self.into[step.next].len());
+    }
+
+    #[inline(always)]
+    pub fn record(&mut self, step: Transition) {
+        let Self { into, queue, .. } = self;
+        let pair = self.table.pair(step.state, step.action);
+        let tries = self.experience.tallies[pair].tries + 1;
+        let (count, place) = self.experience.record(pair, step.reward, step.next);
+        if self.relative * step.reward.abs() > queue.tolerance {
+            queue.tolerance = self.relative * step.reward.abs();
+        }
+        let mut value = self.table.cells[pair].value;
+        if tries > self.known {
+            if count == 1 {
+                *place = link(&mut into[step.next], step.state, pair, 0);
+            }
+            into[step.next][*place as usize].count = count;
+            let target = step.reward + self.discount * queue.nodes[step.next].told;
+            value += (target - value) / f64::from(tries);
+        } else if tries == self.known {
+            let mut ahead = 0.0;
+            self.experience.place_all(pair, |next, count| {
+                ahead += f64::from(count) * queue.nodes[next].told;
+                link(&mut into[next], step.state, pair, count)
+            });
+            value = self.experience.tallies[pair].paid + self.discount * ahead / f64::from(tries);
+            self.pairs += 1;
+        }
+        self.table.update(step.state, step.action, |cell| {
+            (cell.value, cell.visits) = (value, tries.into())
+        });
+        self.queue.offer(step.state, self.table.heads[step.state].value);
+    }
+
+    /// Takes a state with one of the largest untold changes, and gives that change to be told.
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<(usize, f64)> {
+        let queue = &mut self.queue;
+        loop {
+            let top = queue.occupied.checked_ilog2()? as usize;
+            let state = queue.levels[top].pop_front()? as usize;
+            queue.occupied ^= u64::from(queue.levels[top].is_empty()) << top;
+            queue.nodes[state].waits ^= 1 << top;
+            let value = self.table.heads[state].value;
+            if queue.level(state, value) >= 1 << top {
+                return Some((
+                    state,
+                    value - std::mem::replace(&mut queue.nodes[state].told, value),
+                ));
+            }
+            // Its change has shrunk while it waited.
+            queue.offer(state, value);
+        }
+    }
+
+    /// Fetches the edges of the state that is likely to be told next, and finds those of another.
+    #[inline(always)]
+    fn foresee_pops(&self) {
+        let waiting = &self.queue.levels[(self.queue.occupied | 1).ilog2() as usize];
+        if let (Some(&first), Some(&second)) = (waiting.front(), waiting.get(1)) {
+            (0..4).for_each(|line| prefetch(&self.into[first as usize], 5 * line));
+            prefetch(&self.into, second as usize);
+            prefetch(&self.table.heads, second as usize);
+            prefetch(&self.queue.nodes, second as usize);
+        }
+    }
+
+    /// Passes a change in the value of `state` to its predecessors, and gives their number.
+    #[inline(always)]
+    pub fn tell(&mut self, state: usize, change: f64) -> usize {
+        let change = self.discount * change;
+        if self.table.cells.len() >= FAR {
+            for edge in &self.into[state] {
+                self.table.foresee_pair(edge.state as usize, edge.pair as usize);
+                prefetch(&self.queue.nodes, edge.state as usize);
+            }
+            self.foresee_pops();
+        }
+        for edge in &self.into[state] {
+            let (from, share) = (edge.state as usize, f64::from(edge.count) * change);
+            let action = edge.pair - self.table.heads[from].first;
+            self.table
+                .update(from, action as usize, |cell| cell.value += share / cell.visits as f64);
+            self.queue.offer(from, self.table.heads[from].value);
+        }
+        self.into[state].len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use essai_mdp::builtin;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::{Agent, Generator, Next, Sampler, Simulator};
+
+    #[test]
+    fn an_empty_queue_means_that_the_learnt_model_is_solved() {
+        let rng = &mut Generator::seed_from_u64(5);
+        let mut sampler = Sampler::new(&builtin::garnet(30, 3, 12, rng).unwrap()).unwrap();
+        let mut settings = Settings::new(Agent::RMax, 0.9, 1);
+        settings.tolerance = Some(1e-9);
+        for known in [1, 9] {
+            let mut planner =
+                Planner::new(&[vec![3; 30], vec![1]].concat(), 10.0, known, &settings);
+            for round in 0..4000 {
+                let (state, action) = (rng.random_range(0..30), rng.random_range(0..3));
+                let (reward, Next::State(next)) = sampler.step(state, action, rng) else {
+                    panic!()
+                };
+                let next = if rng.random_bool(0.9) { next } else { 30 };
+                planner.record(Transition { state, action, reward, next });
+                for _ in 0..if round < 3999 { 1 } else { usize::MAX } {
+                    let Some((state, change)) = planner.pop() else { break };
+                    planner.tell(state, change);
+                }
+            }
+            let exact = planner.experience.solve(&planner.table, 0.9, 10.0, true).unwrap();
+            let found = planner.table.estimate();
+            assert!(exact.q_values.iter().zip(found.q_values).all(|(a, b)| (a - b).abs() < 2e-4));
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The optimal values of a learnt model.
+
+use essai_mdp::Model;
+
+use super::experience::Experience;
+use crate::table::{Head, Table};
+use crate::{Error, Estimate, judge};
+
+/// The sweeps after which a fresh start with the exact solver is the quicker way.
+const PATIENCE: usize = 300;
+
+/// The learnt model, with a value for what has not been tried.
+struct Problem<'a> {
+    experience: &'a Experience,
+    /// The last is the end of an episode.
+    heads: &'a [Head],
+    discount: f64,
+    untried: f64,
+    hopeful: bool,
+    /// How often each state has been left.
+    visits: Vec<f64>,
+}
+
+impl Experience {
+    /// Solves the model, starting from the values of `table`. A pair that was never tried is worth
+    /// `untried`; unless `hopeful`, it is left out wherever the state has another.
+    pub fn solve(
+        &self,
+        table: &Table,
+        discount: f64,
+        untried: f64,
+        hopeful: bool,
+    ) -> Result<Estimate, Error> {
+        let heads = &table.heads[..];
+        let tries =
+            |head: &Head| self.tallies[head.pairs()].iter().map(|t| f64::from(t.tries)).sum();
+        let visits = heads.iter().map(tries).collect();
+        // A learnt model may have loops with no way out that the true one lacks.
+        let discount = discount.min(1.0 - 1e-5);
+        let problem = Problem { experience: self, heads, discount, untried, hopeful, visits };
+        let mut estimate = Estimate {
+            policy: vec![0; heads.len()],
+            values: heads.iter().map(|head| head.value).collect(),
+            q_values: vec![untried; self.tallies.len()],
+            updates: Vec::new(),
+        };
+        // Nearer to 1, a small change a sweep says little of the error.
+        if discount > 0.999 || !problem.iterate(&mut estimate) {
+            estimate.values = judge::solve(&problem.model()?, discount, 1e-9)?.values;
+            problem.improve(&mut estimate);
+        }
+        estimate.q_values[self.tallies.len() - 1] = 0.0;
+        Ok(Estimate { updates: problem.visits, ..estimate })
+    }
+}
+
+impl Problem<'_> {
+    fn is_open(&self, state: usize, pair: usize) -> bool {
+        self.hopeful || self.experience.tallies[pair].tries > 0 || self.visits[state] == 0.0
+    }
+
+    /// One Gauss-Seidel sweep over every pair. Gives the largest change.
+    fn improve(&self, Estimate { policy, values, q_values, .. }: &mut Estimate) -> f64 {
+        let mut change = 0.0_f64;
+        for (state, head) in self.heads[..self.heads.len() - 1].iter().enumerate() {
+            let mut top = f64::NEG_INFINITY;
+            for (action, pair) in head.pairs().enumerate() {
+                let tally = &self.experience.tallies[pair];
+                if tally.tries > 0 {
+                    let ahead = self.experience.sum_over_successors(pair, values);
+                    q_values[pair] = tally.paid + self.discount * ahead / f64::from(tally.tries);
+                }
+                if self.is_open(state, pair) {
+                    policy[state] = if q_values[pair] > top { action } else { policy[state] };
+                    top = top.max(q_values[pair]);
+                }
+            }
+            change = change.max((top - std::mem::replace(&mut values[state], top)).abs());
+        }
+        change
+    }
+
+    /// Modified policy iteration, until no value moves by 10⁻⁵ of the largest reward. From the
+    /// last plan's values that takes a few sweeps. Says whether it got there.
+    fn iterate(&self, estimate: &mut Estimate) -> bool {
+        let tallies = &self.experience.tallies;
+        let tolerance = 1e-5 * tallies.iter().map(|tally| tally.paid.abs()).fold(0.0, f64::max);
+        let (mut rows, mut entries, mut sweeps) = (Vec::new(), Vec::new(), 0);
+        while sweeps < PATIENCE {
+            let change = self.improve(estimate);
+            if change <= tolerance {
+                return true;
+            }
+            rows.clear();
+            entries.clear();
+            for (state, (head, action)) in self.heads.iter().zip(&estimate.policy).enumerate() {
+                let pair = head.first as usize + action;
+                if tallies[pair].tries > 0 {
+                    let share = self.discount / f64::from(tallies[pair].tries);
+                    let successors = self.experience.successors(pair);
+                    successors
+                        .for_each(|(next, count)| entries.push((next, f64::from(count) * share)));
+                    rows.push((state, tallies[pair].paid, entries.len()));
+                }
+            }
+            let (values, mut moved) = (&mut estimate.values, f64::INFINITY);
+            while moved > (change / 30.0).max(tolerance / 2.0) && sweeps < PATIENCE {
+                (moved, sweeps) = (0.0, sweeps + 1);
+                let mut first = 0;
+                for &(state, paid, past) in &rows {
+                    let row = entries[std::mem::replace(&mut first, past)..past].iter();
+                    let value =
+                        row.fold(paid, |sum, &(next, share)| sum + share * values[next as usize]);
+                    moved = moved.max((value - std::mem::replace(&mut values[state], value)).abs());
+                }
+            }
+        }
+        false
+    }
+
+    fn model(&self) -> Result<Model, Error> {
+        let most = self.heads.iter().map(|head| head.count).max().unwrap_or(1);
+        Ok(Model::from_fn(self.heads.len(), most as usize, |state, action, outcomes| {
+            let Some(pair) = self.heads[state].pairs().nth(action) else { return };
+            let tally = &self.experience.tallies[pair];
+            if tally.tries > 0 {
+                outcomes.reward(tally.paid);
+                self.experience.successors(pair).for_each(|(next, count)| {
+                    outcomes.to(next as usize, f64::from(count) / f64::from(tally.tries));
+                });
+            } else if self.is_open(state, pair) {
+                outcomes
+                    .reward(if state + 1 < self.heads.len() { self.untried } else { 0.0 })
+                    .end(1.0);
+            }
+        })?)
+    }
+}
