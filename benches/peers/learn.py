@@ -7,7 +7,7 @@ The algorithms and settings are essai's (docs/learning.md), with the epsilon-gre
 geometric schedules. Each agent is compiled on its own, with fast maths, an inline generator and no
 reference counting. Successors lie in rows of one width, and the learnt models are given their full
 size beforehand. TD(lambda) is the forward view, which is quicker than traces, and prioritised
-sweeping uses small backups. Episodes start anywhere.
+sweeping uses small backups. Episodes start anywhere, and run one after another.
 
 The last line printed is JSON: for each run, the steps a second without compiling, and the error,
 which is the greedy policy's loss or, for an evaluation, the values' root mean square error.
@@ -368,7 +368,8 @@ def learner(agent: int) -> Callable[..., None]:
                 pair, k = s * actions + a, 0
                 while task.chance[pair, k] <= u:
                     k += 1
-                to, reward = np.int64(task.successor[pair, k]), task.reward[s, a]
+                to: Any = np.int64(task.successor[pair, k])
+                reward = task.reward[s, a]
 
                 if counts:
                     k = record(m, pair, reward, to)
@@ -479,7 +480,8 @@ def learn(agent: int, task: Task, c: Settings, seed: int) -> tuple[float, Tables
     start = time.perf_counter()
     reached = np.cumsum(task.chance, axis=1)
     reached[:, -1] = 2.0
-    shape, v = (states, actions), np.append(np.full(states, c.initial), 0.0)
+    shape = (states, actions)
+    v: Array = np.append(np.full(states, c.initial), 0.0)
     q = np.full(shape, 0.0 if agent in (ACTOR_CRITIC, REINFORCE) else c.initial)
     gains = np.full(states, float(agent == ARBITER))
     tables = Tables(
@@ -489,13 +491,19 @@ def learn(agent: int, task: Task, c: Settings, seed: int) -> tuple[float, Tables
     )
     pairs, width = task.successor.shape if agent >= CERTAINTY else (0, 0)
     linked = task.successor[task.successor >= 0] if agent in (SWEEPING, R_MAX) else [0]
-    first_edge = np.append(0, np.cumsum(np.bincount(linked, minlength=states)))
+    first_edge: Array = np.append(0, np.cumsum(np.bincount(linked, minlength=states)))
     counts = Counts(
-        *(np.zeros(pairs, np.int32), np.zeros(pairs)),
-        *(np.zeros(size, np.int32) for size in [(pairs, width), (pairs, width), (pairs, 2)]),
-        first_edge,
-        *(np.zeros(size, np.int32) for size in [states, (len(linked), 3), states + 2, states]),
-        np.zeros(states + 2),
+        tries=np.zeros(pairs, np.int32),
+        paid=np.zeros(pairs),
+        successor=np.zeros((pairs, width), np.int32),
+        count=np.zeros((pairs, width), np.int32),
+        tried=np.zeros((pairs, 2), np.int32),
+        first_edge=first_edge,
+        edges=np.zeros(states, np.int32),
+        edge=np.zeros((len(linked), 3), np.int32),
+        heap=np.zeros(states + 2, np.int32),
+        place=np.zeros(states, np.int32),
+        priority=np.zeros(states + 2),
     )
     run(task._replace(chance=reached), c, tables, counts, np.uint64(seed) << np.uint64(40))
     return time.perf_counter() - start, tables
@@ -537,7 +545,7 @@ def measure(task: Task, runs: list[dict[str, Any]]) -> dict[str, Any]:
         if agent <= TD_LAMBDA:
             error = np.sqrt(np.average((t.v[:-1] - aimless) ** 2, weights=t.v_visits))
         else:
-            q = {DOUBLE: t.q + t.other_q, ARBITER: t.other_q}.get(agent, t.q)
+            q = t.other_q if agent == ARBITER else t.q + t.other_q * (agent == DOUBLE)
             greedy = np.eye(actions)[q.argmax(axis=1)]
             error = (optimal - evaluate(task, greedy, discount, False)).mean()
         results.append({"steps_per_second": c.steps / seconds, "error": max(error, 0.0)})

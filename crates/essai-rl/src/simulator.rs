@@ -51,7 +51,7 @@ pub trait Simulator {
 pub struct Following<S, P> {
     /// The task.
     pub simulator: S,
-    /// Gives the action to take in a state.
+    /// Gives the action to take in a state, which must be one that the state offers.
     pub policy: P,
 }
 

@@ -2,6 +2,7 @@
 
 mod bandit;
 mod fit;
+mod learn;
 mod localizer;
 mod mdp;
 mod resnet;
@@ -14,6 +15,7 @@ type Comparison = fn(&[String]) -> Result<()>;
 const COMPARISONS: &[(&str, Comparison)] = &[
     ("bandit", bandit::run),
     ("fit", fit::run),
+    ("learn", learn::run),
     ("localizer", localizer::run),
     ("mdp", mdp::run),
     ("resnet", resnet::run),

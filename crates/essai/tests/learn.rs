@@ -1,0 +1,118 @@
+//! `essai learn` from end to end.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Playing on is worth 16 in all, and quitting 10.
+const DICE: &str = "state,action,next_state,probability,reward,terminal\n\
+                    in,quit,,1,10,1\nin,play,in,0.75,4,0\nin,play,out,0.25,4,0\n\
+                    out,leave,,1,0,1\n";
+/// Mending once for 3 beats paying 2 for ever, which comes to 4.
+const LEAK: &str = "discount: 0.5\nvalues: cost\nstates: dry wet\nactions: wait mend\nstart: wet\n\
+                    T: wait identity\nT: mend : * : dry 1\nR: wait : wet : * 2\nR: mend : * : * 3";
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let quit = "state,action\nin,quit\nout,leave\n";
+        for (name, text) in [("dice.csv", DICE), ("leak.mdp", LEAK), ("quit.csv", quit)] {
+            fs::write(folder.path().join(name), text).unwrap();
+        }
+        Self(folder)
+    }
+
+    /// The JSON, or the exit status and the message.
+    fn essai(&self, arguments: &str) -> Result<Value, (i32, String)> {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_essai"));
+        let output =
+            command.current_dir(&self.0).args(arguments.split(' ')).arg("--json").output().unwrap();
+        match output.status.code().unwrap() {
+            0 => Ok(serde_json::from_slice(&output.stdout).unwrap()),
+            status => Err((status, String::from_utf8(output.stderr).unwrap())),
+        }
+    }
+
+    #[track_caller]
+    fn assert_metrics(&self, arguments: &str, expected: &[(&str, f64)]) {
+        let metrics = self.essai(arguments).unwrap()["metrics"].take();
+        for (name, value) in expected {
+            let found = metrics[name].as_f64().unwrap();
+            assert!((found - value).abs() <= 0.02 * value.abs(), "{arguments}: {name} is {found}");
+        }
+    }
+}
+
+#[test]
+fn rewards_and_costs_keep_their_sign_and_the_policy_can_be_solved() {
+    let folder = Folder::new();
+    let dice = [("loss", 0.0), ("start_value", 16.0), ("estimate", 16.0)];
+    folder.assert_metrics("learn dice.csv --discount 1 --start in --agent r-max --initial 20 --known 50000 --steps 300000 --out dice", &dice);
+    folder.assert_metrics(
+        "solve dice.csv --discount 1 --start in --policy dice/values.csv",
+        &dice[1..2],
+    );
+    let leak =
+        [("loss", 0.0), ("optimal_value", 3.0), ("estimate", 3.0), ("random_loss", 4.0 / 3.0)];
+    folder.assert_metrics("learn leak.mdp --steps 20000 --points 4 --q-values --out leak", &leak);
+    let read = |name| fs::read_to_string(folder.0.path().join(name)).unwrap();
+    let curve = read("leak/curve.csv");
+    assert!(curve.starts_with("step,episodes,loss,") && curve.lines().count() == 5, "{curve}");
+    assert!(read("leak/q_values.csv").contains("wet,mend,3"));
+}
+
+#[test]
+fn a_policy_is_evaluated() {
+    let folder = Folder::new();
+    let given = "learn dice.csv --discount 1 --start in --steps 200000 --policy quit.csv";
+    folder.assert_metrics(given, &[("start_value", 10.0), ("estimate", 10.0)]);
+    // V = 10 / 2 + (4 + 0.75 V) / 2
+    let uniform =
+        "learn dice.csv --discount 1 --start in --steps 200000 --agent monte-carlo-evaluation";
+    folder.assert_metrics(uniform, &[("start_value", 11.2), ("estimate", 11.2)]);
+}
+
+#[test]
+fn a_setting_given_alone_is_constant_and_watching_changes_nothing() {
+    let folder = Folder::new();
+    let flags = "learn frozen-lake --discount 0.9 --steps 70001 --alpha 0.2 --beta 50 --lambda 0.5";
+    let (plain, watched) =
+        (folder.essai(flags).unwrap(), folder.essai(&format!("{flags} --out one")).unwrap());
+    assert_eq!(plain["metrics"], watched["metrics"]);
+    let params = &plain["params"];
+    assert!(
+        params["alpha_end"] == 0.2 && params["alpha_decay"] == 0.0 && params["beta_end"] == 50.0
+    );
+    assert!(
+        params["rule"] == "softmax" && params["epsilon"].is_null() && params["lambda"].is_null()
+    );
+    assert!(plain["timing"]["steps_per_second"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
+fn a_policy_that_never_ends_loses_everything() {
+    let run = Folder::new().essai("learn cliff-walking --discount 1 --steps 3").unwrap();
+    assert_eq!(run["metrics"]["loss"], "inf");
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    let folder = Folder::new();
+    for (arguments, words) in [
+        ("taxi", "gives no discount"),
+        ("taxi --discount 0.9 --size 4", "`taxi` has a fixed size"),
+        ("taxi --discount 0.9 --agent q-lerning", "q-learning"),
+        ("taxi --discount 0.9 --alpha 0", "alpha"),
+        ("taxi --discount 0.9 --start 500", "unknown state `500`"),
+        ("taxi --discount 0.9 --policy quit.csv", "quit.csv"),
+        ("forest --discount 1", "no finite total"),
+        ("dice.csv --discount 1 --agent r-max --steps 0", "steps"),
+    ] {
+        let (status, message) = folder.essai(&format!("learn {arguments}")).unwrap_err();
+        assert!(status == 2 && message.contains(words), "{arguments}: {message}");
+    }
+}
