@@ -4,6 +4,45 @@
 //! `E[∫ e^(−ρt) r(x,u) dt + e^(−ρT) R(x_T)]`, where `T` is the time at which the state leaves the
 //! box or enters a terminal set. The value solves the Hamilton-Jacobi-Bellman equation
 //! `ρV = max_u [r + f·∇V + ½ tr(σσ'∇²V)]`.
+//!
+//! ```
+//! use std::{ops::ControlFlow, sync::Arc};
+//!
+//! use essai_control::{Axis, Controller, Domain, Grid, Limits, Policy, Problem, Scheme, Values, uniform};
+//!
+//! /// Walk at unit speed to either end of a corridor, which pays 1.
+//! struct Corridor(Domain);
+//!
+//! impl Problem for Corridor {
+//!     fn domain(&self) -> &Domain {
+//!         &self.0
+//!     }
+//!     fn drift(&self, _x: &[f64], u: &[f64], f: &mut [f64]) {
+//!         f[0] = u[0];
+//!     }
+//!     fn exit_reward(&self, _x: &[f64]) -> f64 {
+//!         1.0
+//!     }
+//! }
+//!
+//! let problem = Corridor(Domain::new(vec![Axis::new("x", -1.0, 1.0)], [-1.0, 1.0], 1.0));
+//! let grid = Grid::new(problem.domain(), &[101])?;
+//! let scheme = Scheme::suggested(&problem, 100, None)?;
+//! let mut carry_on = |_fraction| ControlFlow::Continue(());
+//! let solved = uniform::solve(&problem, &grid, scheme, Limits::default(), &mut carry_on)?;
+//!
+//! let policy = Policy::Greedy { scheme, values: Values::Grid(solved.values) };
+//! let controller = Controller::new(Arc::new(problem), policy)?;
+//! assert_eq!(controller.decide(&[0.3])?.control, [1.0]);
+//! assert!((controller.value(&[0.3])?.unwrap() - f64::exp(-0.7)).abs() < 1e-3);
+//! # Ok::<(), essai_control::Error>(())
+//! ```
+//!
+//! - A [`Problem`] is a type of your own, [`Formulas`], or one of [`builtin`].
+//! - [`uniform`], [`upwind`], [`adaptive`] and [`model_free`] solve Markov chains on grids, and
+//!   [`highdim`] has the methods for more dimensions than those can hold.
+//! - [`gradient`] learns a policy without a model, and [`digester`] does so through a filter.
+//! - A [`Controller`] answers at any state, is saved and loaded, and is run by a [`Rollout`].
 
 mod accuracy;
 pub mod adaptive;

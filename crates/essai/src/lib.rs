@@ -4,6 +4,7 @@
 
 mod bandit;
 mod behavior;
+mod control;
 #[allow(dead_code, reason = "no kind reads images yet")]
 mod hub;
 mod inspect;
@@ -22,6 +23,7 @@ pub fn registry() -> Registry {
         .with::<inspect::Inspect>()
         .with::<solve::Solve>()
         .with::<learn::Learn>()
+        .with::<control::Control>()
         .with::<bandit::Bandit>()
         .with::<behavior::Describe>()
         .with::<behavior::FitModels>()

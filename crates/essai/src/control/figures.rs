@@ -1,0 +1,124 @@
+//! Maps of a controller, its mesh, its trajectory, and its error against the nodes.
+
+use essai_control::adaptive::Tree;
+use essai_control::{Controller, Domain, Episode, Error, Problem, ValueFunction, accuracy};
+use essai_sweep::{Figure, Heatmap, Lines, Series};
+
+use super::assess::Answers;
+
+/// The plane of the first two axes through a state, as the centres of square cells.
+struct Slice<'a> {
+    domain: &'a Domain,
+    side: usize,
+    /// Row by row from the top.
+    states: Vec<f64>,
+}
+
+impl<'a> Slice<'a> {
+    fn new(domain: &'a Domain, through: &[f64], side: usize) -> Self {
+        let mut slice = Self { domain, side, states: Vec::new() };
+        let shown = through.len().min(2);
+        for cell in 0..side.pow(shown as u32) {
+            for (k, place) in
+                [cell % side, side - 1 - cell / side].into_iter().enumerate().take(shown)
+            {
+                slice.states.push(slice.centre(k, place));
+            }
+            slice.states.extend(&through[shown..]);
+        }
+        slice
+    }
+
+    fn centre(&self, axis: usize, place: usize) -> f64 {
+        self.domain.axes[axis].at((place as f64 + 0.5) / self.side as f64)
+    }
+
+    /// A heat map of a number for each state, or a curve if there is one axis.
+    fn draw(&self, title: &str, label: &str, numbers: Vec<f64>) -> Figure {
+        let axes = &self.domain.axes;
+        if axes.len() == 1 {
+            let points = self.states.iter().copied().zip(numbers);
+            return Lines::new(title, &axes[0].name, label).line("", points).into();
+        }
+        let names = |k: usize| {
+            let digits = (2.5 - axes[k].width().log10()).clamp(0.0, 12.0) as usize;
+            (0..self.side).map(move |place| format!("{:.digits$}", self.centre(k, place)))
+        };
+        let title =
+            if axes.len() > 2 { format!("{title}, through the start") } else { title.into() };
+        let map = Heatmap::new(title, label, self.side, numbers)
+            .x_axis(&axes[0].name, names(0).collect());
+        map.y_axis(&axes[1].name, names(1).rev().collect()).into()
+    }
+}
+
+/// The value, each control and, with a closed form, the error.
+pub(super) fn maps(controller: &Controller, start: &[f64]) -> Result<Vec<Figure>, Error> {
+    let (problem, domain) = (controller.problem(), controller.problem().domain());
+    let slice = Slice::new(domain, start, [400, 96].get(start.len() - 1).copied().unwrap_or(40));
+    let Answers { values, controls, .. } = Answers::at(controller, &slice.states)?;
+    let states = || slice.states.chunks(start.len());
+    let errors = states().zip(&values).map(|(x, value)| Some((value - problem.exact(x)?).abs()));
+    let errors: Option<Vec<f64>> = errors.collect();
+    let mut maps = vec![slice.draw("Value", "value", values)];
+    for (k, name) in domain.controls.iter().enumerate() {
+        let applied = states().zip(controls.chunks(domain.controls.len()));
+        let applied = applied.map(|(x, u)| if problem.is_terminal(x) { f64::NAN } else { u[k] });
+        maps.push(slice.draw(&format!("Policy for {name}"), name, applied.collect()));
+    }
+    maps.extend(errors.map(|errors| slice.draw("Distance from the closed form", "error", errors)));
+    Ok(maps)
+}
+
+pub(super) fn mesh(domain: &Domain, start: &[f64], tree: &Tree) -> Figure {
+    let slice = Slice::new(domain, start, 128);
+    let depths = slice.states.chunks(start.len()).map(|x| tree.depth_at(x) as f64);
+    slice.draw("Adaptive mesh", "times halved", depths.collect())
+}
+
+pub(super) fn trajectory(domain: &Domain, episode: &Episode) -> Vec<Lines> {
+    let over_time = |title, names: Vec<&String>, rows: &[Vec<f64>]| {
+        names.into_iter().enumerate().fold(Lines::new(title, "time", ""), |lines, (k, name)| {
+            lines.line(name, episode.times.iter().zip(rows).map(|(&time, row)| (time, row[k])))
+        })
+    };
+    let mut figures = vec![
+        over_time(
+            "States of a rollout",
+            domain.axes.iter().map(|axis| &axis.name).collect(),
+            &episode.states,
+        ),
+        over_time("Controls of a rollout", domain.controls.iter().collect(), &episode.controls),
+    ];
+    if let [first, second, ..] = &domain.axes[..] {
+        let path = Series::new("", episode.states.iter().map(|x| (x[0], x[1]))).points_only();
+        figures.push(Lines::new("Path of a rollout", &first.name, &second.name).with(path));
+    }
+    figures
+}
+
+/// Solutions of growing size: the error of each or, without a closed form, its value at the start.
+#[derive(Default)]
+pub(super) struct Convergence {
+    points: Vec<(f64, f64)>,
+    has_errors: bool,
+}
+
+impl Convergence {
+    pub fn add(&mut self, problem: &dyn Problem, nodes: usize, values: &dyn ValueFunction) {
+        let error = accuracy(problem, values).map(|errors| errors.mean);
+        self.has_errors = error.is_some();
+        let figure = error.unwrap_or_else(|| values.value(&problem.domain().start_or_middle()));
+        self.points.push((nodes as f64, figure));
+    }
+
+    pub fn figure(mut self) -> Lines {
+        self.points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let lines = if self.has_errors {
+            Lines::new("Error against nodes", "nodes", "mean error").log_y()
+        } else {
+            Lines::new("Value of the problem's start against nodes", "nodes", "value")
+        };
+        lines.line("", self.points).log_x()
+    }
+}

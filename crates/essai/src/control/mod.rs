@@ -1,0 +1,194 @@
+//! The kind `control`: optimal control in continuous time.
+
+mod assess;
+mod figures;
+mod grids;
+mod problem;
+mod readers;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use assess::{AssessKeys, Found};
+use essai_control::{Error, Problem};
+use essai_sweep::{Experiment, Failure, Input, Inputs, Invalid, Metric, Outcome, Run};
+use grids::GridKeys;
+use problem::{ProblemKeys, Subject};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Control {
+    /// lq-1 to lq-6, bump-5, di, hill or cart; `custom`, for one given by `states`, `drift` and so
+    /// on; or a saved controller.json, to query and run it.
+    problem: Input,
+    /// How to solve it.
+    method: Method,
+    #[serde(flatten)]
+    grid: GridKeys,
+    #[serde(flatten)]
+    assess: AssessKeys,
+    #[serde(flatten)]
+    custom: ProblemKeys,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Method {
+    /// by the problem's dimension and horizon
+    #[default]
+    Auto,
+    /// a Markov chain on a uniform grid, with Kuhn interpolation
+    Uniform,
+    /// the upwind finite-difference chain
+    Upwind,
+    /// the uniform chain, learned from transitions
+    ModelFree,
+    /// a grid that is refined where it matters
+    Adaptive,
+}
+
+impl Control {
+    /// The method that `auto` stands for.
+    fn automatic(&self, _problem: &dyn Problem) -> Method {
+        if self.grid.has_transitions() { Method::ModelFree } else { Method::Uniform }
+    }
+
+    fn subject(&self, inputs: &Inputs) -> Result<Subject, Invalid> {
+        self.custom.subject(&self.problem, &self.assess.start, inputs)
+    }
+
+    /// Runs a method that gives a value function.
+    fn solve(
+        &self,
+        problem: &Arc<dyn Problem>,
+        inputs: &Inputs,
+        run: &Run,
+    ) -> Result<Found, Failure> {
+        match self.method {
+            Method::Auto | Method::Uniform => self.grid.uniform(problem, run),
+            Method::Upwind => self.grid.upwind(problem, run),
+            Method::ModelFree => self.grid.model_free(problem, inputs, run),
+            Method::Adaptive => self.grid.adaptive(problem, &self.assess.start, run),
+        }
+    }
+}
+
+/// Blames the key at fault. Faults of the problem's functions fall on `problem`.
+fn refusal(error: Error) -> Invalid {
+    match error {
+        Error::Invalid { key: "box", cause } => Invalid::keys(&["low", "high"], cause),
+        Error::Invalid { key, .. } => Invalid::keys(&[key, "method", "problem"], error),
+        error => Invalid::keys(&["drift", "problem"], error),
+    }
+}
+
+/// A refusal if the input is at fault, and otherwise a failed run.
+fn failure(error: Error) -> Failure {
+    use essai_mdp::SolveError::{NeverEnds, PayingLoop};
+    match error {
+        Error::Solve(NeverEnds { .. } | PayingLoop { .. }) => {
+            let cause = "the value is not finite: from some states the rewards never end; give a \
+                         positive `discount_rate`";
+            Invalid::key("discount_rate", cause).into()
+        }
+        Error::Invalid { .. } | Error::NotFinite { .. } => refusal(error).into(),
+        error => Failure::new(error),
+    }
+}
+
+/// Shows a solver's progress, and stops it if the run is cancelled.
+fn observer(run: &Run) -> impl FnMut(f64) -> ControlFlow<()> {
+    |fraction| {
+        run.progress(fraction);
+        if run.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
+
+impl Experiment for Control {
+    const NAME: &str = "control";
+    const ABOUT: &str = "Solve a continuous-time control problem, or query its controller";
+    const INPUT: Option<&str> = Some("problem");
+    const STARTER: &str = r#"
+        [params]
+        problem = "custom"
+        states = ["angle", "speed"]
+        low = ["-pi", "-4"]
+        high = ["pi", "4"]
+        periodic = ["angle"]
+        walls = ["speed"]
+        actions = [-0.5, 0, 0.5]
+        drift = ["speed", "sin(angle) - 0.05*speed + u"]
+        reward = "cos(angle) - 0.1*u^2"
+        discount_rate = 0.2
+        start = [3, 0]
+
+        [grid]
+        nodes = [33, 65]
+    "#;
+
+    fn metrics() -> Vec<Metric> {
+        vec![
+            Metric::lower("mean_error", "Against the closed form; relative for lq and bump")
+                .headline(),
+            Metric::higher("return", "What the controller earns from the start").headline(),
+            Metric::lower("return_error", "Its standard error"),
+            Metric::new("start_value", "The estimated value of the start").headline(),
+            Metric::lower("absolute_error", "The mean distance from the closed form"),
+            Metric::lower("relative_error", "That, over the closed form's mean size").percent(),
+            Metric::lower("max_error", "The largest distance from the closed form"),
+            Metric::new("ended_share", "The rollouts that ended within the duration").percent(),
+            Metric::new("end_time", "Their mean length"),
+            Metric::new("value", "The estimated value of the first state in `at`"),
+            Metric::new("control_*", "Each control at that state"),
+            Metric::new("node_count", "The nodes of the grid"),
+            Metric::lower("chain_bound", "No node is further than this from its chain's solution"),
+            Metric::lower("unseen_pairs", "Pairs of a node and an action without data"),
+            Metric::lower("solve_seconds", "Time to build and solve, without the rollouts"),
+        ]
+    }
+
+    fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
+        self.custom.rejoin();
+        if self.grid.has_transitions() {
+            self.custom.allow_no_drift();
+        }
+        let problem = match self.subject(inputs)? {
+            Subject::Problem(problem) => problem,
+            Subject::Controller(controller) => {
+                if self.method != Method::Auto
+                    || self.grid.nodes.is_some()
+                    || self.grid.step.is_some()
+                {
+                    let cause = "a saved controller is not solved again";
+                    return Err(Invalid::keys(&["method", "nodes", "step"], cause));
+                }
+                return self.assess.settle(&**controller.problem(), inputs);
+            }
+        };
+        if self.method == Method::Auto {
+            self.method = self.automatic(&*problem);
+        }
+        match self.method {
+            Method::Auto
+            | Method::Uniform
+            | Method::Upwind
+            | Method::ModelFree
+            | Method::Adaptive => {
+                self.grid.settle(self.method, &*problem, inputs)?;
+            }
+        }
+        self.assess.settle(&*problem, inputs)
+    }
+
+    fn run(&self, inputs: &Inputs, run: &Run) -> Result<Outcome, Failure> {
+        match self.subject(inputs)? {
+            Subject::Problem(problem) => {
+                self.assess.solved(self.solve(&problem, inputs, run)?, inputs, run)
+            }
+            Subject::Controller(controller) => {
+                self.assess.controller(&controller, Outcome::new(), inputs, run)
+            }
+        }
+    }
+}

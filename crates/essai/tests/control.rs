@@ -1,0 +1,111 @@
+//! `essai control` from end to end, on the methods that use grids.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A walk at unit speed to either end of `[−1,1]`, which pays 1.
+const WALK: &str = "custom --states x --low=-1 --high 1 --actions=-1,1 --discount-rate 1 \
+                    --exit-reward 1 --exact exp(abs(x)-1) --nodes 65";
+
+/// The metrics, or the exit status and the message.
+fn control(folder: &TempDir, arguments: &str) -> Result<Value, (i32, String)> {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_essai"));
+    command.current_dir(folder).args(["control", "--json"]).args(arguments.split(' '));
+    let output = command.output().unwrap();
+    match output.status.code().unwrap() {
+        0 => Ok(serde_json::from_slice::<Value>(&output.stdout).unwrap()["metrics"].take()),
+        status => Err((status, String::from_utf8(output.stderr).unwrap())),
+    }
+}
+
+fn number(metrics: &Value, name: &str) -> f64 {
+    metrics[name].as_f64().unwrap()
+}
+
+#[test]
+fn the_double_integrator_needs_no_flags_and_its_controller_answers_later() {
+    let folder = TempDir::new().unwrap();
+    let solved = control(&folder, "di --out one").unwrap();
+    assert!(number(&solved, "mean_error") < 0.0129);
+    let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
+    let values = read("one/values.csv");
+    assert!(values.starts_with("x,v,value,u\n-2,-2,") && values.lines().count() == 65 * 65 + 1);
+    for title in ["Value", "Policy for u", "Error against nodes", "Path of a rollout"] {
+        assert!(read("one/report.html").contains(title), "{title}");
+    }
+
+    fs::write(folder.path().join("ask.csv"), "V;X\n0;-0,5\n").unwrap();
+    let asked =
+        control(&folder, "one/controller.json --at 1,0 --queries ask.csv --out two").unwrap();
+    assert_eq!((&asked["value"], &asked["return"]), (&solved["start_value"], &solved["return"]));
+    assert_eq!(number(&asked, "control_u"), -1.0);
+    let last = read("two/decisions.csv").lines().last().unwrap().to_owned();
+    assert!(last.starts_with("-0.5,0,0.2") && last.ends_with(",1"), "{last}");
+}
+
+#[test]
+fn every_grid_solves_a_problem_given_as_flags() {
+    let folder = TempDir::new().unwrap();
+    for method in ["uniform", "upwind", "model-free", "adaptive"] {
+        let flags =
+            format!("{WALK} --drift clamp(2*u,-1,1) --start 0.5 --method {method} --out {method}");
+        let metrics = control(&folder, &flags).unwrap();
+        assert!(number(&metrics, "mean_error") < 0.02, "{method}: {metrics}");
+        assert!(
+            (number(&metrics, "return") - (-0.5_f64).exp()).abs() < 1e-3,
+            "{method}: {metrics}"
+        );
+        let again = control(&folder, &format!("{method}/controller.json")).unwrap();
+        assert_eq!(again["mean_error"], metrics["mean_error"]);
+    }
+}
+
+#[test]
+fn recorded_transitions_need_no_dynamics() {
+    let folder = TempDir::new().unwrap();
+    let mut table = "x,u,reward,next_x,ended\n".to_owned();
+    for (x, u) in (-100..=100).flat_map(|at| [-1.0, 1.0].map(|u| (f64::from(at) / 100.0, u))) {
+        let next = x + 0.1 * u;
+        table += &match next.abs() > 1.0 {
+            true => format!("{x},{u},{},,yes\n", (x.abs() - 1.0).exp()),
+            false => format!("{x},{u},0,{next},no\n"),
+        };
+    }
+    fs::write(folder.path().join("log.csv"), &table).unwrap();
+    let flags = format!("{WALK} --transitions log.csv --step 0.1");
+    let metrics = control(&folder, &format!("{flags} --at=-0.3")).unwrap();
+    assert!(number(&metrics, "mean_error") < 0.005 && metrics["return"].is_null(), "{metrics}");
+    assert_eq!((number(&metrics, "unseen_pairs"), number(&metrics, "control_u")), (0.0, -1.0));
+
+    fs::write(folder.path().join("log.csv"), table + "0,0.5,0,0,no\n").unwrap();
+    let (status, message) = control(&folder, &flags).unwrap_err();
+    assert!(status == 2 && message.contains("404") && message.contains("actions"), "{message}");
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("other.json"), "{}").unwrap();
+    let cases = [
+        (format!("{WALK} --drift u+"), "a value is missing at the end"),
+        (format!("{WALK} --drift w"), "unknown variable `w`"),
+        (format!("{WALK} --drift sqrt(u)"), "the drift of `x` is NaN at x = "),
+        (format!("{WALK} --drift u/(x+1)"), "at x = -1, u = -1"),
+        (format!("{WALK} --drift u").replace("--high 1", "--high=-1"), "the box is empty"),
+        (format!("{WALK} --drift u --reward 1").replace("rate 1", "rate 0"), "not finite"),
+        (WALK.into(), "drift: needs an expression for each of x"),
+        ("lq-4 --nodes 100".into(), "use fewer nodes, or a sparse or adaptive grid"),
+        ("lq-2 --holds 3".into(), "must be 1 for a problem with noise"),
+        ("di --reward 1".into(), "need `problem = \"custom\"`"),
+        ("di --at 1,2,3".into(), "a finite number for each of x, v"),
+        ("di --start 3,0".into(), "outside the box"),
+        ("other.json".into(), "not a saved controller"),
+    ];
+    for (arguments, cause) in cases {
+        let (status, message) = control(&folder, &arguments).unwrap_err();
+        assert!(status == 2 && message.contains(cause), "{arguments}: {message}");
+    }
+}
