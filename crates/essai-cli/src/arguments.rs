@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::ValueParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use essai_sweep::{Flag, Key, Kind, Registry, Type};
+use essai_sweep::slurm::{Options, TASK_COMMAND, WORKER_COMMAND};
+use essai_sweep::{Flag, Keep, Key, Kind, Registry, Type};
 
 const MAX_THREADS: i64 = 4096;
 const EXIT_STATUS: &str =
@@ -18,6 +19,22 @@ pub fn command(registry: &Registry) -> Command {
         .help("A config's results, or a folder of them");
     let kinds: Vec<_> = registry.kinds().iter().map(Kind::name).collect();
     let kind = Arg::new("kind").value_name("KIND").required(true).help(kinds.join(", "));
+    let build = Arg::new("build").long("build").value_name("BUILD");
+    let parts = Arg::new("parts").value_name("TEXT").num_args(1..);
+    let others = [
+        Command::new("cancel").about("Cancel the Slurm jobs of a sweep").arg(&folder),
+        Command::new("clean").about("Delete the results of earlier builds").args([
+            folder.clone(),
+            build.help("Only those of this build, even if they are in use; `status` lists them"),
+            switch("dry-run", "Say what would be deleted, and delete nothing"),
+        ]),
+        Command::new("unpack")
+            .about("Write out the runs' tables and files that the store holds packed")
+            .args([folder.clone(), parts.help("Only the files whose path has each of these")]),
+        Command::new("schema").about("Print a JSON schema of configs, for editors"),
+        Command::new(TASK_COMMAND).hide(true),
+        Command::new(WORKER_COMMAND).hide(true),
+    ];
     Command::new("essai")
         .about("Run experiments, sweep them over settings and seeds, and report on them")
         .version(env!("CARGO_PKG_VERSION"))
@@ -36,13 +53,18 @@ pub fn command(registry: &Registry) -> Command {
                 .arg(folder),
         )
         .subcommand(Command::new("new").about("Print a commented starter config").arg(kind))
+        // A program's own kind keeps its name.
+        .subcommands(others.into_iter().filter(|other| !kinds.contains(&other.get_name())))
         .subcommands(registry.kinds().iter().map(single))
 }
 
 fn sweep() -> Command {
     let configs = Arg::new("configs").value_name("CONFIG").required(true).num_args(1..);
     let set = Arg::new("set").long("set").value_name("KEY=VALUE").action(ArgAction::Append);
-    Command::new("sweep").about("Do the runs that configs ask for and their results lack").args([
+    let keep = Arg::new("keep").long("keep-results").value_name("BUILD").num_args(0..=1);
+    let sweep =
+        Command::new("sweep").about("Do the runs that configs ask for and their results lack");
+    let sweep = sweep.args([
         configs
             .value_parser(value_parser!(PathBuf))
             .help("TOML files; `essai new KIND` prints one"),
@@ -51,7 +73,42 @@ fn sweep() -> Command {
         set.value_parser(ValueParser::new(assignment))
             .help("Set a key for every run, collapsing its axis; or set `seeds`"),
         switch("dry-run", "Check everything and count the runs, but run and write nothing"),
-    ])
+        keep.require_equals(true).default_missing_value("previous").help(
+            "Take the results of the previous build, or of BUILD, for this one's; `none` stops",
+        ),
+    ]);
+    let on_slurm = [
+        switch("slurm", "Do the runs as Slurm job arrays, and wait for them"),
+        switch("detach", "Return once the jobs are submitted").requires("slurm"),
+    ];
+    let flag = |key: &Key| {
+        let flag = key_flag(key).help(&key.help).requires("slurm");
+        if key.name == "sbatch" { flag.value_name("OPTION") } else { flag }
+    };
+    sweep.next_help_heading("Slurm").args(on_slurm).args(Options::keys().iter().map(flag))
+}
+
+/// The keys of `[slurm]` that a sweep's command line sets.
+pub fn slurm_flags(matches: &ArgMatches) -> Vec<Flag> {
+    let flags = |key: &Key| {
+        let texts = matches.get_many::<String>(&id(key)).into_iter().flatten();
+        texts.map(|text| flag(key, text.clone())).collect::<Vec<_>>()
+    };
+    Options::keys().iter().flat_map(flags).collect()
+}
+
+fn flag(key: &Key, text: String) -> Flag {
+    let typed = format!("--{} {text}", key.name.replace('_', "-"));
+    Flag { key: key.name.clone(), text, typed }
+}
+
+pub fn keep(matches: &ArgMatches) -> Keep {
+    match matches.get_one::<String>("keep").map(String::as_str) {
+        None => Keep::AsBefore,
+        Some("previous") => Keep::Previous,
+        Some("none") => Keep::Nothing,
+        Some(build) => Keep::Build(build.to_owned()),
+    }
 }
 
 fn single(kind: &Kind) -> Command {
@@ -106,8 +163,7 @@ pub fn key_flags(kind: &Kind, matches: &ArgMatches) -> Vec<Flag> {
         {
             input = Some(std::mem::replace(&mut text, "true".to_owned()));
         }
-        let typed = format!("--{} {text}", key.name.replace('_', "-"));
-        flags.push(Flag { key: key.name.clone(), text, typed });
+        flags.push(flag(key, text));
     }
     let input = kind.input().zip(input);
     flags.extend(input.map(|(key, text)| Flag {

@@ -1,6 +1,7 @@
 //! Results on stdout; progress and errors on stderr.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use essai_report::printable;
@@ -30,6 +31,14 @@ pub fn print_verbatim(text: &str) -> Result<(), Exit> {
 /// Writes a line to stderr.
 pub fn tell(text: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+/// This program's `command` on `folder`, to show in a message.
+pub fn command_on(command: &str, folder: &Path) -> String {
+    let program = std::env::args_os().next().unwrap_or_else(|| "essai".into());
+    let program = Path::new(&program).file_stem().unwrap_or_default().to_string_lossy();
+    let folder = folder.to_string_lossy();
+    format!("`{program} {command} {}`", shlex::try_quote(&folder).unwrap_or_default())
 }
 
 /// A progress bar with the time left. It first shows on its first update.

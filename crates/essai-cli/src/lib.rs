@@ -1,15 +1,19 @@
 //! The `essai` command line, over any registry of experiment kinds.
 //!
-//! A program that hands its own [`Registry`] to [`main`] gets `sweep`, `status`, `report`, `new`
-//! and a subcommand for each kind. `examples/darts.rs` is a whole one. A [`Program`] adds plain
+//! A program that hands its own [`Registry`] to [`main`] gets every command, Slurm included, and a
+//! subcommand for each kind. `examples/darts.rs` is a whole one. A [`Program`] adds plain
 //! subcommands beside them.
 
 mod arguments;
 mod console;
+mod interrupt;
 mod program;
+mod rounds;
 mod single;
+mod slurm;
 mod stored;
 mod sweep;
+mod upkeep;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, Command};
 use essai_sweep::Registry;
+use essai_sweep::slurm::{TASK_COMMAND, WORKER_COMMAND};
 
-use crate::{Exit, arguments, console, single, stored, sweep};
+use crate::{Exit, arguments, console, single, slurm, stored, sweep, upkeep};
 
 type Action<'a> = Box<dyn Fn(&ArgMatches) -> Result<u8, String> + 'a>;
 
@@ -81,6 +82,9 @@ impl<'a> Program<'a> {
         quieten_panics();
         let kind = |name: &str| self.registry.get(name).map_err(Exit::usage);
         match name {
+            name if self.registry.kinds().iter().any(|kind| kind.name() == name) => {
+                single::run(kind(name)?, matches)
+            }
             "sweep" => sweep::run(self.registry, matches),
             "status" => stored::status(arguments::folder(matches)),
             "report" => stored::report(arguments::folder(matches)),
@@ -88,7 +92,13 @@ impl<'a> Program<'a> {
                 let name = matches.get_one::<String>("kind").expect("clap requires it");
                 console::print(&kind(name)?.starter())
             }
-            name => single::run(kind(name)?, matches),
+            "schema" => console::print_verbatim(&format!("{:#}\n", self.registry.json_schema())),
+            "cancel" => upkeep::cancel(arguments::folder(matches)),
+            "clean" => upkeep::clean(matches),
+            "unpack" => upkeep::unpack(matches),
+            TASK_COMMAND => slurm::task(),
+            WORKER_COMMAND => slurm::worker(self.registry),
+            other => unreachable!("clap knows no command {other}"),
         }
     }
 }

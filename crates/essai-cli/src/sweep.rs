@@ -1,158 +1,162 @@
 //! `essai sweep`: check every config, run what is missing, report.
 
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::ArgMatches;
 use essai_report::{Report, counts_text, failures_text, plural, write_index};
-use essai_sweep::{Config, Ending, Event, Flag, Plan, Registry, Session, Store, Sweep};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use essai_sweep::slurm::{Cluster, Options, Waited};
+use essai_sweep::{Config, Counts, Flag, Plan, Registry, Session, Store, Sweep};
 
-use crate::console::{self, Meter};
-use crate::{Exit, arguments};
+use crate::console::{self, command_on};
+use crate::interrupt::{INTERRUPTED, Interrupts};
+use crate::rounds::{self, Course, Place};
+use crate::{Exit, arguments, stored};
 
-const INTERRUPTED: u8 = 130;
 const RESUME: &str = "Finished runs are stored; run the same command again to resume.";
-/// Past this many, failures are only counted until the end.
-const FAILURES_TOLD: usize = 20;
 
 pub fn run(registry: &Registry, matches: &ArgMatches) -> Result<(), Exit> {
     let paths: Vec<PathBuf> = matches.get_many("configs").into_iter().flatten().cloned().collect();
     let flags: Vec<Flag> = matches.get_many("set").into_iter().flatten().cloned().collect();
     let out: &PathBuf = matches.get_one("out").expect("it has a default");
+    let (on_slurm, dry) = (matches.get_flag("slurm"), matches.get_flag("dry-run"));
+    let advice = match on_slurm {
+        true => format!(
+            "Submitted jobs go on; run the same command again to resume the wait, or {} to end them.",
+            command_on("cancel", out)
+        ),
+        false => RESUME.to_owned(),
+    };
+    let interrupts = Interrupts::catch(advice).map_err(Exit::failed)?;
 
     let configs = Config::read_all(&paths, registry, &flags)?;
+    let place = match on_slurm && !dry {
+        true => Place::Slurm { cluster: Cluster::connect()?, detach: matches.get_flag("detach") },
+        false => Place::Here,
+    };
     let session = Session::new(arguments::threads(matches))?;
     let mut plans = Vec::new();
     for config in &configs {
         let folder = out.join(config.name());
         Store::ensure_usable(&folder)?;
-        plans.push((session.plan(config)?, folder));
+        let options = Options::of(config, &arguments::slurm_flags(matches))?;
+        let kept = match Store::exists(&folder) {
+            true => Store::open(&folder)?.kept_by(Session::build()?, &arguments::keep(matches))?,
+            false => Vec::new(),
+        };
+        plans.push((session.plan_keeping(config, &kept)?, folder, options));
         for flag in flags.iter().filter(|flag| !config.has_key(flag)) {
-            console::tell(&format!(
-                "{}: its kind has no such key, so {} is left out",
-                config.name(),
-                flag.typed
-            ));
+            let (name, flag) = (config.name(), &flag.typed);
+            console::tell(&format!("{name}: its kind has no such key, so {flag} is left out"));
         }
     }
-    if matches.get_flag("dry-run") {
-        return plans.iter().try_for_each(|(plan, folder)| dry_run(plan, folder));
+    if dry {
+        return plans.iter().try_for_each(|(plan, folder, _)| dry_run(plan, folder));
     }
 
-    let interrupted = catch_interrupts().map_err(Exit::failed)?;
-    let sweeps = plans.into_iter().map(|(plan, folder)| Sweep::begin(plan, &folder));
-    let sweeps: Vec<Sweep> = sweeps.collect::<Result<_, _>>()?;
-    // If this process is killed, an earlier sweep's tables must not be left to pass for its own.
-    for sweep in sweeps.iter().filter(|sweep| sweep.replaces_another() && sweep.missing() > 0) {
-        Report::new(&sweep.results()?).write(sweep.folder())?;
+    let mut courses = Vec::new();
+    for (plan, folder, options) in plans {
+        let sweep = Sweep::begin(plan, &folder)?;
+        // If this process is killed, an earlier sweep's tables must not be left to pass for its own.
+        if sweep.replaces_another() && sweep.missing() > 0 {
+            Report::new(&sweep.results()?).write(sweep.folder())?;
+        }
+        courses.push(Course::new(sweep, options));
     }
-    let ending = execute(&session, &sweeps, &interrupted)?;
-    if ending == Ending::Stopped {
-        console::tell(&format!("Interrupted. {RESUME}"));
+    let waited = rounds::run(&mut courses, &place, &session, &interrupts)?;
+    let ended = conclude(courses, waited, out);
+    if waited == Waited::Stopped {
+        console::tell(&format!("Interrupted. {}", interrupts.advice));
     }
-    let mut failed = 0;
-    for sweep in &sweeps {
-        failed += report(sweep, ending)?;
+    ended
+}
+
+/// Reports on every sweep, and gives the exit status.
+fn conclude(courses: Vec<Course>, waited: Waited, out: &Path) -> Result<(), Exit> {
+    let (several, mut errors) = (courses.len() > 1, Vec::new());
+    let (mut failed, mut pending, mut unfinished) = (0, 0, false);
+    for mut course in courses {
+        errors.extend(course.error.take().map(|error| error.to_string()));
+        unfinished |= !course.sweep.is_last_round();
+        let counts = report(course, waited)?;
+        (failed, pending) = (failed + counts.failed, pending + counts.pending);
     }
     match write_index(out).map_err(Exit::failed)? {
-        Some(index) if sweeps.len() > 1 => {
-            console::print(&format!("All reports: {}\n", index.display()))?
-        }
+        Some(index) if several => console::print(&format!("All reports: {}\n", index.display()))?,
         Some(_) => {}
         None => console::tell(&format!(
             "{} is not essai's, and is left as it is",
             out.join("index.html").display()
         )),
     }
-    match (ending, failed) {
-        (Ending::Stopped, _) => Err(Exit { status: INTERRUPTED, message: String::new() }),
-        (_, 0) => Ok(()),
-        _ => Err(Exit::failed(format!(
+    match waited {
+        Waited::Stopped => Err(Exit { status: INTERRUPTED, message: String::new() }),
+        _ if !errors.is_empty() => Err(Exit::usage(errors.join("\n"))),
+        Waited::Detached => {
+            let [status, report, cancel] =
+                ["status", "report", "cancel"].map(|it| command_on(it, out));
+            console::tell(&format!(
+                "Follow the jobs with {status} and {report}; end them with {cancel}."
+            ));
+            if unfinished {
+                console::tell(
+                    "A search goes in rounds: once these jobs end, run the same command again.",
+                );
+            }
+            Ok(())
+        }
+        _ if pending > 0 => Err(Exit::failed(format!(
+            "the jobs ended with {} not done; store/jobs/ in the results has their logs\n{RESUME}",
+            plural(pending, "run")
+        ))),
+        _ if failed > 0 => Err(Exit::failed(format!(
             "{} failed; the next sweep retries what failed",
             plural(failed, "run")
         ))),
+        _ => Ok(()),
     }
 }
 
 fn dry_run(plan: &Plan, folder: &Path) -> Result<(), Exit> {
     let manifest = plan.manifest();
-    let (settings, seeds) = (manifest.rows.len(), manifest.seeds.len());
+    let (runs, seeds) = (manifest.planned_runs(), manifest.seeds.len());
+    let search = manifest.search.as_ref().map(|search| {
+        let drawn = manifest.rows.len() * seeds;
+        let more = if drawn < runs { format!(" of the first {drawn}") } else { String::new() };
+        format!("{more}, then each winner on {}", plural(search.fresh_seeds.len(), "fresh seed"))
+    });
     console::print(&format!(
-        "{}: {} ({} x {}), {} to do, into {}\n",
+        "{}: {} ({} x {}), {} to do{}, into {}\n",
         manifest.name,
-        plural(settings * seeds, "run"),
-        plural(settings, "setting"),
+        plural(runs, "run"),
+        plural(runs / seeds, "setting"),
         plural(seeds, "seed"),
         plan.missing_from(folder)?,
+        search.unwrap_or_default(),
         folder.display()
     ))
 }
 
-/// The first signal sets the flag. A second ends the process at once, which the store survives.
-fn catch_interrupts() -> std::io::Result<Arc<AtomicBool>> {
-    let flag = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(
-            signal,
-            INTERRUPTED.into(),
-            Arc::clone(&flag),
-        )?;
-        signal_hook::flag::register(signal, Arc::clone(&flag))?;
-    }
-    Ok(flag)
-}
-
-fn execute(session: &Session, sweeps: &[Sweep], interrupted: &AtomicBool) -> Result<Ending, Exit> {
-    let mut todo = sweeps.iter().filter(|sweep| sweep.missing() > 0).peekable();
-    if todo.peek().is_none() {
-        return Ok(Ending::Finished);
-    }
-    for sweep in todo {
-        let name = &sweep.manifest().name;
-        console::tell(&format!("{name}: {} to do", plural(sweep.missing(), "run")));
-        if sweep.damaged() > 0 {
-            let records = plural(sweep.damaged(), "torn or damaged record");
-            console::tell(&format!("{name}: ignoring {records} in the store; all others are kept"));
-        }
-    }
-    let (mut meter, mut failed) = (Meter::new(), 0);
-    let ending = session.run(sweeps, |event| {
-        match event {
-            Event::Tick(progress) => {
-                let failures =
-                    if failed > 0 { format!(", {failed} failed") } else { String::new() };
-                let doing = format!("{}/{} runs{failures}", progress.finished, progress.total);
-                meter.update(progress.fraction, &doing);
-            }
-            Event::Failed { run, reason } => {
-                failed += 1;
-                if failed <= FAILURES_TOLD {
-                    meter.tell(&format!("{run} failed: {reason}"));
-                }
-            }
-            _ => {}
-        }
-        if interrupted.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    });
-    ending.map_err(|error| Exit::failed(format!("cannot store a result: {error}\n{RESUME}")))
-}
-
-/// Writes a sweep's tables and page, prints its summary, and counts its failed runs.
-fn report(sweep: &Sweep, ending: Ending) -> Result<usize, Exit> {
-    let results = sweep.results().map_err(Exit::failed)?;
-    let (report, counts) = (Report::new(&results), results.counts());
-    let page = report.write(sweep.folder()).map_err(Exit::failed)?;
-    let name = &sweep.manifest().name;
-    let body = match (sweep.missing(), ending) {
-        (0, _) => {
+/// Writes a sweep's tables and page, prints its summary, and counts its runs.
+fn report(Course { sweep, missing, .. }: Course, waited: Waited) -> Result<Counts, Exit> {
+    let unwritten = |error| Exit::failed(format!("cannot write the report: {error}\n{RESUME}"));
+    let folder = sweep.folder().to_owned();
+    let results = sweep.into_results().map_err(Exit::failed)?;
+    let (report, counts) = (Report::new(&results), results.overall());
+    let page = report.write(&folder).map_err(unwritten)?;
+    let mut body = match waited {
+        _ if missing == 0 && counts.done == counts.total() => {
             format!("nothing to do, {} already done\n{}", plural(counts.done, "run"), report.text())
         }
-        (_, Ending::Stopped) => format!("{}\n", counts_text(counts)),
-        _ => format!("{}\n{}{}", counts_text(counts), report.text(), failures_text(&results)),
+        Waited::Ended => {
+            format!("{}\n{}{}", counts_text(counts), report.text(), failures_text(&results))
+        }
+        _ => format!("{}\n", counts_text(counts)),
     };
-    console::print(&format!("{name}: {body}  report: {}\n\n", page.display()))?;
-    Ok(counts.failed)
+    body += &stored::remarks(&results, &folder);
+    console::print(&format!(
+        "{}: {body}  report: {}\n\n",
+        results.manifest().name,
+        page.display()
+    ))?;
+    Ok(counts)
 }

@@ -34,12 +34,18 @@ impl Cause<'_> {
     }
 }
 
+/// The reason of a failure without its numbers, which is the same for runs that failed alike.
+pub fn cause_of(reason: &str) -> String {
+    reason.replace(|c: char| c.is_ascii_digit() || ".-".contains(c), "")
+}
+
 /// The first causes along the grid, and how many runs failed of others.
 pub(crate) fn causes(results: &Results) -> (Vec<Cause<'_>>, usize) {
     let (mut causes, mut others) = (IndexMap::<String, Cause>::new(), 0);
-    for (row, run) in results.finished() {
+    let parts = results.with_reruns();
+    for (part, (row, run)) in parts.flat_map(|part| part.finished().map(move |run| (part, run))) {
         let Some(reason) = &run.failure else { continue };
-        let words = reason.replace(|c: char| c.is_ascii_digit() || ".-".contains(c), "");
+        let words = cause_of(reason);
         if causes.len() == MAX_CAUSES && !causes.contains_key(&words) {
             others += 1;
             continue;
@@ -47,7 +53,7 @@ pub(crate) fn causes(results: &Results) -> (Vec<Cause<'_>>, usize) {
         let cause = causes.entry(words).or_default();
         cause.count += 1;
         if cause.count <= RUNS_KEPT {
-            cause.runs.push((results.manifest().run_label(row, run.seed), reason));
+            cause.runs.push((part.manifest().run_label(row, run.seed), reason));
         }
     }
     (causes.into_values().collect(), others)

@@ -23,7 +23,7 @@ struct Card {
 }
 
 pub(crate) fn write_card(folder: &Path, results: &Results) -> Result<(), Error> {
-    let (manifest, counts) = (results.manifest(), results.counts());
+    let (manifest, counts) = (results.manifest(), results.overall());
     let card = Card {
         kind: manifest.kind.clone(),
         description: manifest.description.clone(),

@@ -4,6 +4,7 @@
 //! stays under 5 MB however large the sweep. Intervals are Student's t at 95%, over seeds.
 
 mod average;
+mod differences;
 mod draw;
 mod failures;
 mod format;
@@ -14,12 +15,12 @@ mod summary;
 mod tables;
 mod text;
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use essai_sweep::{Error, Results, write_if_changed};
+use essai_sweep::{Error, Results, stream_if_changed, write_if_changed};
 
-pub use crate::failures::failures_text;
+pub use crate::failures::{cause_of, failures_text};
 pub use crate::format::{counts_text, plural};
 pub use crate::index::write_index;
 pub use crate::stats::Estimate;
@@ -65,11 +66,23 @@ impl<'a> Report<'a> {
     /// Writes the CSV tables and the page into `folder`, and gives the page's path. A file that
     /// would not change is left alone.
     pub fn write(&self, folder: &Path) -> Result<PathBuf, Error> {
-        update(&folder.join("runs.csv"), tables::runs(&self.summary))?;
-        update(&folder.join("summary.csv"), tables::summary(&self.summary))?;
-        update(&folder.join("timings.csv"), tables::timings(&self.summary))?;
-        update(&folder.join("files.csv"), tables::files(&self.summary))?;
-        update(&folder.join("failures.csv"), tables::failures(&self.summary))?;
+        let table = |name: &str, write: tables::Table, summary: &Summary| {
+            stream_if_changed(&folder.join(name), |out| write(summary, out))
+        };
+        table("runs.csv", tables::runs, &self.summary)?;
+        table("summary.csv", tables::summary, &self.summary)?;
+        table("timings.csv", tables::timings, &self.summary)?;
+        table("files.csv", tables::files, &self.summary)?;
+        table("failures.csv", tables::failures, &self.summary)?;
+        table("differences.csv", tables::differences, &self.summary)?;
+        let of_winners = ["winners.csv", "winner_runs.csv"].map(|name| folder.join(name));
+        if let Some(winners) = self.summary.winners() {
+            table("winners.csv", tables::summary, &winners)?;
+            table("winner_runs.csv", tables::runs, &winners)?;
+        } else if of_winners.iter().all(|path| path.exists()) {
+            // An earlier search's would pass for this sweep's.
+            of_winners.iter().try_for_each(|it| fs::remove_file(it).map_err(Error::io(it)))?;
+        }
         index::write_card(folder, self.summary.results)?;
         self.write_page(folder)
     }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use essai_sweep::mean;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// A mean with its 95% confidence interval, `mean ± t(0.975, n − 1) s / √n`.
@@ -20,15 +21,37 @@ pub struct Estimate {
 impl Estimate {
     /// The estimate from `values`, unless there are none.
     pub fn of(values: &[f64]) -> Option<Self> {
-        let (&first, count) = (values.first()?, values.len());
-        // Measuring from the first value gives equal values back exactly.
-        let origin = if first.is_finite() { first } else { 0.0 };
-        let mean = origin + values.iter().map(|value| value - origin).sum::<f64>() / count as f64;
+        if values.is_empty() {
+            return None;
+        }
+        let (mean, count) = (mean(values), values.len());
         let margin = (count > 1 && mean.is_finite()).then(|| {
             let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
             t_quantile(count - 1) * (squares / (count - 1) as f64 / count as f64).sqrt()
         });
         Some(Self { count, mean, margin })
+    }
+
+    /// The interquartile mean: that of `values` without the ⌊n/4⌋ lowest and the ⌊n/4⌋ highest.
+    ///
+    /// Its interval is Tukey and McLaughlin's in Yuen's form, `t(0.975, h − 1) √(S / (h (h − 1)))`,
+    /// where `h` values are left, and `S` is the sum of squared deviations once those cut off are
+    /// set to the nearest one left. Under four values it is the mean, with the mean's interval.
+    pub fn interquartile(values: &[f64]) -> Option<Self> {
+        let (count, cut) = (values.len(), values.len() / 4);
+        if cut == 0 || values.iter().any(|value| value.is_nan()) {
+            return Self::of(values);
+        }
+        let mut sorted = values.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        let (left, middle) = (count - 2 * cut, mean(&sorted[cut..count - cut]));
+        let (low, high) = (sorted[cut], sorted[count - cut - 1]);
+        sorted.iter_mut().for_each(|value| *value = value.clamp(low, high));
+        let centre = mean(&sorted);
+        let squares: f64 = sorted.iter().map(|value| (value - centre).powi(2)).sum();
+        let error = (squares / left as f64 / (left - 1) as f64).sqrt();
+        let margin = middle.is_finite().then(|| t_quantile(left - 1) * error);
+        Some(Self { count, mean: middle, margin })
     }
 
     /// The ends of the interval.
@@ -64,6 +87,31 @@ mod tests {
         let estimate = Estimate::of(&[1.0, 2.0, 3.0, 4.0, 5.0]).unwrap();
         assert_eq!(estimate.mean, 3.0);
         assert!((estimate.margin.unwrap() - 2.776445 * 0.5f64.sqrt()).abs() < 1e-5);
+    }
+
+    #[test]
+    fn the_interquartile_mean_ignores_the_outer_quarters() {
+        // 3, 4, 5, 6 are left, and 3, 3, 3, 4, 5, 6, 6, 6 deviate from 4.5 by squares of 14.
+        let estimate =
+            Estimate::interquartile(&[4.0, 1e9, 3.0, -7.0, 6.0, 5.0, 2.0, f64::INFINITY]);
+        let Estimate { mean, margin, .. } = estimate.unwrap();
+        assert_eq!(mean, 4.5);
+        assert!((margin.unwrap() - 3.182446 * (14.0f64 / 12.0).sqrt()).abs() < 1e-5);
+        assert_eq!(Estimate::interquartile(&[1.0, 2.0, 6.0]), Estimate::of(&[1.0, 2.0, 6.0]));
+        assert!(Estimate::interquartile(&[1.0, 2.0, 3.0, f64::NAN]).unwrap().mean.is_nan());
+    }
+
+    #[test]
+    fn the_interquartile_interval_covers_the_centre_of_a_heavy_tailed_law() {
+        use essai_sweep::rand::{RngExt, SeedableRng};
+        let mut rng = essai_sweep::rand_pcg::Pcg64::seed_from_u64(1);
+        let covers = |_: &u32| {
+            let laplace = |_| rng.random::<f64>().ln() - rng.random::<f64>().ln();
+            let estimate = Estimate::interquartile(&[(); 20].map(laplace)).unwrap();
+            estimate.mean.abs() <= estimate.margin.unwrap()
+        };
+        let covered = (0..4000).filter(covers).count();
+        assert!((3740..3880).contains(&covered), "{covered}");
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use essai_sweep::{Better, Manifest, Metric, Numbers, Record, Results, value_text};
+use essai_sweep::{Better, Manifest, Metric, Numbers, Record, Results, mean, value_text};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::Estimate;
@@ -56,7 +56,7 @@ impl<'a> Summary<'a> {
             timings: names(|run| &run.timing),
             headlines: Vec::new(),
             factors: case.into_iter().chain(axes).collect(),
-            best_by: None,
+            best_by: results.chooser(),
             best: BTreeSet::new(),
             published: manifest
                 .published
@@ -65,8 +65,7 @@ impl<'a> Summary<'a> {
                 .collect(),
         };
         summary.headlines = summary.choose_headlines();
-        summary.best_by = summary.choose_best_by();
-        summary.best = summary.choose_best();
+        summary.best = summary.best_by.iter().flat_map(|metric| results.best(metric)).collect();
         summary
     }
 
@@ -81,8 +80,50 @@ impl<'a> Summary<'a> {
         metric
     }
 
+    /// The figure `name` of each of a row's seeds that has one.
+    pub fn values(&self, row: usize, name: &str) -> Vec<f64> {
+        self.results.done(row).filter_map(|run| run.number(name)).collect()
+    }
+
     pub fn estimate(&self, row: usize, name: &str) -> Option<Estimate> {
-        Estimate::of(&self.results.done(row).filter_map(|run| run.number(name)).collect::<Vec<_>>())
+        Estimate::of(&self.values(row, name))
+    }
+
+    /// NaN if no seed has the figure.
+    pub fn mean(&self, row: usize, name: &str) -> f64 {
+        mean(&self.values(row, name))
+    }
+
+    /// The winners of a search on their fresh seeds.
+    pub fn winners(&self) -> Option<Summary<'a>> {
+        self.results.reruns().map(Summary::new)
+    }
+
+    /// The row here of each of the [`Self::winners`].
+    pub fn winner_rows(&self) -> &[usize] {
+        self.manifest.search.as_ref().and_then(|it| it.winners.as_deref()).unwrap_or_default()
+    }
+
+    /// The keys that a search draws.
+    pub fn drawn_keys(&self) -> Vec<Factor> {
+        self.manifest.search.iter().flat_map(|it| &it.keys).map(|key| self.factor(key)).collect()
+    }
+
+    /// The factor that a key, or `case`, names.
+    pub fn factor(&self, name: &str) -> Factor {
+        self.manifest.parameter(name).map_or(Factor::Case, Factor::Key)
+    }
+
+    /// The factors that are neither among `these` nor paired with one of them.
+    pub fn free_of(&self, these: &[Factor]) -> Vec<Factor> {
+        let groups = self.manifest.paired.iter();
+        let groups = groups.filter(|keys| keys.iter().any(|key| these.contains(&self.factor(key))));
+        let tied: Vec<Factor> = groups.flatten().map(|key| self.factor(key)).collect();
+        self.factors
+            .iter()
+            .copied()
+            .filter(|it| !these.contains(it) && !tied.contains(it))
+            .collect()
     }
 
     /// The published tables about `metric` that have a figure here: source, and figures by row.
@@ -134,8 +175,16 @@ impl<'a> Summary<'a> {
         groups.into_values().collect()
     }
 
-    /// At most `most` rows in the order of the grid: the best ones, then the first.
+    /// At most `most` rows in the order of the grid: the best ones, then the first. Of a search's
+    /// trials, which have no order to speak of, the best, in order of merit.
     pub fn shown_rows(&self, most: usize) -> Vec<usize> {
+        if let Some(metric) = self.best_by.as_ref().filter(|_| !self.drawn_keys().is_empty()) {
+            let loss = |row| self.results.loss(row, metric).unwrap_or(f64::INFINITY);
+            let mut rows: Vec<_> =
+                self.rows().map(|it| (!self.best.contains(&it), loss(it), it)).collect();
+            rows.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+            return rows.into_iter().take(most).map(|(.., row)| row).collect();
+        }
         let others = self.rows().filter(|row| !self.best.contains(row));
         let mut rows: Vec<usize> = self.best.iter().copied().chain(others).take(most).collect();
         rows.sort_unstable();
@@ -166,8 +215,10 @@ impl<'a> Summary<'a> {
 
     /// Why no setting is best, if the metric that would choose one may not.
     pub fn why_no_best(&self) -> Option<String> {
-        let metric =
-            self.best_by.as_ref().filter(|it| self.rows().len() > 1 && self.is_leaky(it))?;
+        let metric = self
+            .best_by
+            .as_ref()
+            .filter(|it| self.rows().len() > 1 && self.results.saw_test_data(&it.name))?;
         Some(format!("No setting is chosen, as {} saw test data.", metric.name))
     }
 
@@ -191,49 +242,12 @@ impl<'a> Summary<'a> {
         names.into_iter().map(|name| self.metric(name)).collect()
     }
 
-    fn choose_best_by(&self) -> Option<Metric> {
-        let Manifest { report, metrics, .. } = self.manifest;
-        let own = || {
-            let mut choosers = metrics.iter().filter(|metric| metric.picks_best && !metric.test);
-            choosers.find_map(|metric| self.reported(metric).next())
-        };
-        let mut metric = self.metric(report.best_by.as_deref().or_else(own)?);
-        metric.better = Some(report.better.or(metric.better)?);
-        Some(metric)
-    }
-
-    fn is_leaky(&self, metric: &Metric) -> bool {
-        self.results.finished().any(|(_, run)| run.leaky.contains(&metric.name))
-    }
-
     /// The factors for each level of which a best is chosen, without those that do not vary.
     fn best_per(&self) -> Vec<Factor> {
-        let factor = |key: &String| self.manifest.parameter(key).map_or(Factor::Case, Factor::Key);
         let varies = |factor: &Factor| match *factor {
             Factor::Case => self.manifest.cases.len() > 1,
             Factor::Key(at) => self.manifest.parameters[at].values.len() > 1,
         };
-        self.manifest.report.best_per.iter().map(factor).filter(varies).collect()
-    }
-
-    fn choose_best(&self) -> BTreeSet<usize> {
-        let Some(metric) = self.best_by.as_ref().filter(|it| !self.is_leaky(it)) else {
-            return BTreeSet::new();
-        };
-        let sign = if metric.better == Some(Better::Lower) { 1.0 } else { -1.0 };
-        let loss = |row: usize| {
-            let estimate = self.estimate(row, &metric.name)?;
-            let whole = estimate.count == self.manifest.seeds.len() && !estimate.mean.is_nan();
-            whole.then_some((sign * estimate.mean, row))
-        };
-        let winner =
-            |rows: Vec<usize>| rows.into_iter().filter_map(loss).min_by(|a, b| a.0.total_cmp(&b.0));
-        let contests = self.group(self.rows(), &self.best_per());
-        contests
-            .into_iter()
-            .filter(|rows| rows.len() > 1)
-            .filter_map(winner)
-            .map(|(_, row)| row)
-            .collect()
+        self.manifest.report.best_per.iter().map(|key| self.factor(key)).filter(varies).collect()
     }
 }

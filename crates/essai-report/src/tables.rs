@@ -1,68 +1,118 @@
 //! The CSV files of a sweep.
 
-use std::io;
+use std::collections::HashMap;
+use std::io::{self, Write};
 
 use essai_sweep::table::{CsvWriter, Field};
 use essai_sweep::{Numbers, Record, value_text};
 use serde_json::Value;
 
+use crate::Estimate;
+use crate::differences::Baselines;
 use crate::summary::Summary;
 
+/// Writes one of them.
+pub(crate) type Table = fn(&Summary, &mut dyn Write) -> io::Result<()>;
+
 /// One row a run: parameters, seed, status and metrics. Nothing here depends on the clock.
-pub(crate) fn runs(summary: &Summary) -> io::Result<Vec<u8>> {
-    by_run(summary, summary.metrics.iter().copied().collect(), |run| &run.metrics)
+pub(crate) fn runs(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    by_run(summary, out, summary.metrics.iter().copied().collect(), |run| &run.metrics)
 }
 
-pub(crate) fn timings(summary: &Summary) -> io::Result<Vec<u8>> {
-    by_run(summary, summary.timings.iter().copied().collect(), |run| &run.timing)
+pub(crate) fn timings(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    by_run(summary, out, summary.timings.iter().copied().collect(), |run| &run.timing)
 }
 
-/// One row a setting: its runs by state, and each metric's mean and interval.
-pub(crate) fn summary(summary: &Summary) -> io::Result<Vec<u8>> {
-    let ends = ["mean", "ci_low", "ci_high"];
-    let figures = summary.metrics.iter().flat_map(|name| ends.map(|end| format!("{name}_{end}")));
-    let header =
-        ["done", "failed", "pending", "best"].map(str::to_owned).into_iter().chain(figures);
-    write(summary, header.collect(), |row, add| {
+/// One row a setting: its runs by state, and each metric's mean and interquartile mean, with their
+/// intervals.
+pub(crate) fn summary(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    let means = columns(summary, ["mean", "ci_low", "ci_high"]);
+    let middles = columns(summary, ["iqm", "iqm_ci_low", "iqm_ci_high"]);
+    let header = ["done", "failed", "pending", "best"].map(str::to_owned).into_iter();
+    let header = header.chain(means).chain(middles);
+    write(summary, out, header.collect(), |row, add| {
         let counts = summary.results.row_counts(row);
         let counts =
             [counts.done, counts.failed, counts.pending].map(|n| Field::Integer(n as i128));
         let best = if summary.best.contains(&row) { "true" } else { "false" };
-        let figures = summary.metrics.iter().flat_map(|name| {
-            let estimate = summary.estimate(row, name);
-            let (low, high) = estimate.and_then(|estimate| estimate.interval()).unzip();
-            [estimate.map(|estimate| estimate.mean), low, high].map(number)
-        });
+        let values: Vec<_> = summary.metrics.iter().map(|name| summary.values(row, name)).collect();
+        let estimates = [Estimate::of, Estimate::interquartile].into_iter();
+        let figures = estimates.flat_map(|of| values.iter().flat_map(move |it| with_ends(of(it))));
         add(counts.into_iter().chain([best.into()]).chain(figures).collect())
     })
 }
 
+/// One row for each setting that has a baseline: each metric's paired difference from it.
+pub(crate) fn differences(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    let baselines = Baselines::new(summary);
+    let figures = columns(summary, ["difference", "ci_low", "ci_high"]);
+    let header = ["baseline", "pairs"].map(str::to_owned).into_iter().chain(figures);
+    write(summary, out, header.collect(), |row, add| {
+        let Some(baseline) = baselines.of(row) else { return Ok(()) };
+        let label = Field::Text(summary.manifest.label(baseline).into());
+        let pairs = Field::Integer(baselines.pairs(row).count() as i128);
+        let figures =
+            summary.metrics.iter().flat_map(|it| with_ends(baselines.difference(row, it)));
+        add([label, pairs].into_iter().chain(figures).collect())
+    })
+}
+
 /// One row for each table or file that a run saved.
-pub(crate) fn files(summary: &Summary) -> io::Result<Vec<u8>> {
-    write(summary, ["seed", "file", "path"].map(str::to_owned).into(), |row, add| {
+pub(crate) fn files(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    let records = every_record(summary);
+    write(summary, out, ["seed", "file", "path", "packed"].map(str::to_owned).into(), |row, add| {
         let mut files =
-            summary.results.done(row).flat_map(|run| run.files.iter().map(|path| (run.seed, path)));
-        files.try_for_each(|(seed, path)| {
+            records(row).into_iter().flat_map(|run| run.files.iter().map(move |it| (run, it)));
+        files.try_for_each(|(run, path)| {
             let name = path.rsplit('/').next().unwrap_or(path);
-            add(vec![Field::Integer(seed.into()), name.into(), path.as_str().into()])
+            let packed = if run.is_packed() { "true" } else { "false" };
+            add(vec![
+                Field::Integer(run.seed.into()),
+                name.into(),
+                path.as_str().into(),
+                packed.into(),
+            ])
         })
     })
 }
 
 /// One row for each failed run.
-pub(crate) fn failures(summary: &Summary) -> io::Result<Vec<u8>> {
-    write(summary, ["seed", "reason"].map(str::to_owned).into(), |row, add| {
-        let mut failed = summary
-            .results
-            .runs(row)
-            .filter_map(|(seed, run)| Some((seed, run?.failure.as_deref()?)));
+pub(crate) fn failures(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    let records = every_record(summary);
+    write(summary, out, ["seed", "reason"].map(str::to_owned).into(), |row, add| {
+        let mut failed =
+            records(row).into_iter().filter_map(|it| Some((it.seed, it.failure.as_deref()?)));
         failed.try_for_each(|(seed, reason)| add(vec![Field::Integer(seed.into()), reason.into()]))
     })
 }
 
-fn by_run(summary: &Summary, names: Vec<&str>, of: fn(&Record) -> &Numbers) -> io::Result<Vec<u8>> {
+/// The records of a row, with its reruns if it won a search.
+fn every_record<'a>(summary: &Summary<'a>) -> impl Fn(usize) -> Vec<&'a Record> {
+    let winners: HashMap<usize, usize> = summary.winner_rows().iter().copied().zip(0..).collect();
+    let results = summary.results;
+    move |row| {
+        let reruns = results.reruns().zip(winners.get(&row)).map(|(reruns, &at)| reruns.runs(at));
+        results.runs(row).chain(reruns.into_iter().flatten()).filter_map(|(_, run)| run).collect()
+    }
+}
+
+fn columns<'a>(summary: &'a Summary, ends: [&'a str; 3]) -> impl Iterator<Item = String> {
+    summary.metrics.iter().flat_map(move |name| ends.map(|end| format!("{name}_{end}")))
+}
+
+fn with_ends(estimate: Option<Estimate>) -> [Field<'static>; 3] {
+    let (low, high) = estimate.and_then(Estimate::interval).unzip();
+    [estimate.map(|estimate| estimate.mean), low, high].map(number)
+}
+
+fn by_run(
+    summary: &Summary,
+    out: &mut dyn Write,
+    names: Vec<&str>,
+    of: fn(&Record) -> &Numbers,
+) -> io::Result<()> {
     let header = ["seed", "status"].iter().chain(&names).map(|&name| name.to_owned());
-    write(summary, header.collect(), |row, add| {
+    write(summary, out, header.collect(), |row, add| {
         summary.results.runs(row).try_for_each(|(seed, run)| {
             let status = match run {
                 Some(run) if run.failure.is_none() => "done",
@@ -80,9 +130,10 @@ type AddLine<'a> = dyn FnMut(Vec<Field>) -> io::Result<()> + 'a;
 /// A table whose lines each start with a setting's case and parameters. `lines` adds the rest.
 fn write(
     summary: &Summary,
+    out: &mut dyn Write,
     header: Vec<String>,
     lines: impl Fn(usize, &mut AddLine) -> io::Result<()>,
-) -> io::Result<Vec<u8>> {
+) -> io::Result<()> {
     let manifest = summary.manifest;
     let case = (!manifest.cases.is_empty()).then(|| "case".to_owned());
     let keys = manifest.parameters.iter().map(|parameter| parameter.name.clone());
@@ -90,21 +141,22 @@ fn write(
     for name in header {
         names.push(if names.contains(&name) { format!("{name}_result") } else { name });
     }
-    let texts: Vec<Vec<Field>> =
-        manifest.parameters.iter().map(|it| it.values.iter().map(parameter).collect()).collect();
 
-    let mut bytes = Vec::new();
-    let mut csv = CsvWriter::new(&mut bytes);
+    let mut csv = CsvWriter::new(out);
     csv.row(names.iter().map(|name| name.as_str().into()))?;
     for row in summary.rows() {
-        let values =
-            manifest.rows[row].values.iter().zip(&texts).map(|(&at, texts)| &texts[at as usize]);
-        let start: Vec<Field> =
-            manifest.case(row).map(Field::from).into_iter().chain(values.cloned()).collect();
-        lines(row, &mut |rest| csv.row(start.iter().cloned().chain(rest)))?;
+        // Made with a row's first line, as most rows have none in most tables.
+        let mut start: Option<Vec<Field>> = None;
+        lines(row, &mut |rest| {
+            let start = start.get_or_insert_with(|| {
+                let values =
+                    (0..manifest.parameters.len()).map(|at| parameter(manifest.value(row, at)));
+                manifest.case(row).map(Field::from).into_iter().chain(values).collect()
+            });
+            csv.row(start.iter().cloned().chain(rest))
+        })?;
     }
-    csv.finish()?;
-    Ok(bytes)
+    csv.finish()
 }
 
 fn number(value: Option<f64>) -> Field<'static> {

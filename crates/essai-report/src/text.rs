@@ -3,10 +3,13 @@
 use essai_sweep::figure::{Cell, Listing};
 use essai_sweep::{Error, Figure};
 
+use crate::differences::Baselines;
 use crate::format::{self, clipped, plural};
 use crate::summary::Summary;
 
 const MAX_ROWS: usize = 40;
+/// Of a search, whose other trials are of little interest.
+const MAX_TRIALS: usize = 10;
 const MAX_HEADLINES: usize = 5;
 
 /// `text` with its control characters, but for line breaks, made harmless to a terminal.
@@ -15,7 +18,36 @@ pub fn printable(text: &str) -> String {
 }
 
 pub(crate) fn sweep(summary: &Summary) -> String {
-    let rows = summary.shown_rows(MAX_ROWS);
+    let searched = !summary.drawn_keys().is_empty();
+    let rows = summary.shown_rows(if searched { MAX_TRIALS } else { MAX_ROWS });
+    let baselines = (!summary.manifest.report.baseline.is_empty()).then(|| Baselines::new(summary));
+    let mut text = settings(summary, &rows, summary, baselines.as_ref());
+    text.extend(summary.best_rule().map(|rule| format!("  best: {rule}\n")));
+    text.extend(summary.why_no_best().map(|why| format!("  {why}\n")));
+    text.extend(baselines.map(|it| format!("  difference: from {}, seed by seed\n", it.rule())));
+    if let Some(refused) =
+        summary.manifest.search.as_ref().map(|it| it.refused).filter(|&it| it > 0)
+    {
+        text += &format!(
+            "  {} did not pass the checks, and others were drawn\n",
+            plural(refused, "setting")
+        );
+    }
+    if let Some(winners) = summary.winners() {
+        let rows: Vec<usize> = winners.rows().take(MAX_ROWS).collect();
+        text += "  The best, rerun on fresh seeds so that the choice does not flatter it:\n";
+        text += &settings(&winners, &rows, summary, None);
+    }
+    text
+}
+
+/// A table of these `rows`, with the metrics that `whole` tabulates.
+fn settings(
+    summary: &Summary,
+    rows: &[usize],
+    whole: &Summary,
+    baselines: Option<&Baselines>,
+) -> String {
     let mut columns = Vec::new();
     let mut add = |name: &str, right: bool, cell: &dyn Fn(usize) -> Option<String>| {
         let cells = rows.iter().map(|&row| cell(row).unwrap_or_else(|| "-".to_owned()));
@@ -26,10 +58,18 @@ pub(crate) fn sweep(summary: &Summary) -> String {
     }
     let seeds = summary.manifest.seeds.len();
     add("seeds", true, &|row| Some(format!("{}/{seeds}", summary.results.row_counts(row).done)));
-    for metric in summary.tabulated(MAX_HEADLINES) {
+    for metric in whole.tabulated(MAX_HEADLINES) {
         add(&metric.name, true, &|row| {
             Some(format::estimate_text(summary.estimate(row, &metric.name)?, metric.percent))
         });
+        if let Some(baselines) = baselines {
+            add("difference", true, &|row| {
+                Some(format::estimate_text(
+                    baselines.difference(row, &metric.name)?,
+                    metric.percent,
+                ))
+            });
+        }
         for (_, figures) in summary.published_for(&metric.name) {
             add("published", true, &|row| Some(format::value(*figures.get(&row)?, metric.percent)));
         }
@@ -38,10 +78,9 @@ pub(crate) fn sweep(summary: &Summary) -> String {
 
     let mut text = align(&columns);
     if summary.rows().len() > rows.len() {
-        text += &format!("  and {} more in summary.csv\n", summary.rows().len() - rows.len());
+        let file = if std::ptr::eq(summary, whole) { "summary.csv" } else { "winners.csv" };
+        text += &format!("  and {} more in {file}\n", summary.rows().len() - rows.len());
     }
-    text.extend(summary.best_rule().map(|rule| format!("  best: {rule}\n")));
-    text.extend(summary.why_no_best().map(|why| format!("  {why}\n")));
     text
 }
 

@@ -29,6 +29,9 @@ pub enum Error {
         /// The cause.
         reason: String,
     },
+    /// One of Slurm's commands is missing, or refused.
+    #[error("{0}")]
+    Slurm(String),
 }
 
 impl Error {

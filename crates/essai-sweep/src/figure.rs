@@ -354,7 +354,8 @@ impl Heatmap {
         Self { y_label: label.into(), row_names: names, ..self }
     }
 
-    fn thin(&mut self) {
+    /// Averages blocks of cells, until at most 128 are left on a side.
+    pub fn thin(&mut self) {
         let shape = (self.rows, self.columns);
         let block = self.rows.max(self.columns).div_ceil(MAX_HEATMAP_SIDE);
         if block <= 1 {

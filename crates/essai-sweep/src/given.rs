@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::coerce::find_key;
 use crate::{Error, Input, Key, Kind};
 
 /// A key set on the command line.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Flag {
     /// The key, with `_` or `-`.
     pub key: String,

@@ -5,7 +5,7 @@
 //! range checks. This crate knows no algorithm and prints nothing.
 //!
 //! Data flows one way: a [`Config`] is checked into a [`Plan`], a [`Session`] runs what its
-//! [`Store`] lacks, and [`Results`] reads the store back.
+//! [`Store`] lacks, here or through [`slurm`], and [`Results`] reads the store back.
 //!
 //! ```
 //! use essai_sweep::rand::RngExt;
@@ -45,6 +45,8 @@
 //! assert_eq!(registry.get("darts").unwrap().keys()[0].name, "throws");
 //! ```
 
+mod best;
+mod builds;
 mod cache;
 mod coerce;
 mod config;
@@ -64,12 +66,18 @@ mod results;
 mod run;
 mod runner;
 mod schema;
+mod search;
+mod segment;
 mod session;
+mod setting;
+pub mod slurm;
 mod starter;
 mod store;
 mod suggest;
+mod sweep;
 pub mod table;
 
+pub use builds::{Build, Keep};
 pub use config::Config;
 pub use digest::Digest;
 pub use error::{Error, Failure, Invalid};
@@ -78,16 +86,19 @@ pub use figure::{Bars, Figure, Heatmap, Lines, Series};
 pub use given::Flag;
 pub use input::{Input, InputFile, Inputs, Source};
 pub use kind::{Kind, Registry};
-pub use manifest::{Manifest, Parameter, Published, ReportOptions, Row, UsedFile, value_text};
-pub use number::{Numbers, number_text};
+pub use manifest::{
+    Manifest, Method, Parameter, Published, ReportOptions, Row, Searched, UsedFile, value_text,
+};
+pub use number::{Numbers, mean, number_text};
 pub use outcome::Outcome;
 pub use plan::{MAX_RUNS, Plan};
 pub use record::Record;
 pub use results::{Counts, Results};
 pub use run::Run;
-pub use runner::{Ending, Event, Progress, Sweep};
+pub use runner::{Ending, Event, Progress};
 pub use schema::{Bounds, Key, Type};
 pub use session::{Session, Single, Wants};
-pub use store::{Store, write_atomically, write_if_changed};
+pub use store::{Store, stream_if_changed, write_atomically, write_if_changed};
+pub use sweep::Sweep;
 pub use table::Table;
 pub use {rand, rand_pcg};

@@ -1,8 +1,8 @@
 //! What a run gives back.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use crate::{Error, Failure, Figure, Numbers, Table, write_atomically};
 
@@ -109,6 +109,15 @@ impl Outcome {
             write_atomically(&folder.join(name), |out| out.write_all(bytes))?;
         }
         Ok(())
+    }
+
+    /// The content of each of [`Self::file_names`].
+    pub(crate) fn contents(&self) -> io::Result<Vec<Vec<u8>>> {
+        let tables = self.tables.iter().map(|table| {
+            let mut bytes = Vec::new();
+            table.write_csv(&mut bytes).map(|()| bytes)
+        });
+        tables.chain(self.files.iter().map(|(_, bytes)| Ok(bytes.clone()))).collect()
     }
 
     /// Fails on an outcome that could not be stored as it was meant.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Digest, Failure, Figure, Numbers, Outcome};
+use crate::{Digest, Figure, Numbers, Outcome};
 
 const CHECKSUM_BYTES: usize = 17;
 
@@ -38,15 +38,30 @@ pub struct Record {
     /// Its tables and files, relative to the folder of the results.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// Where each of those lies in the segment's pack; empty if they were written at their paths.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub(crate) packed: Box<[Packed]>,
     #[serde(skip)]
     pub(crate) figures: Figures,
+    /// The segment that it was read from.
+    #[serde(skip)]
+    pub(crate) segment: Option<Arc<PathBuf>>,
+}
+
+/// The place of a file in a pack.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Packed {
+    pub offset: u64,
+    pub length: u64,
+    /// The 64-bit XXH3 of its content.
+    pub checksum: u64,
 }
 
 /// Where a run's figures are. Stored ones are read only when they are drawn.
 #[derive(Clone, Debug)]
 pub(crate) enum Figures {
     Here(Vec<Figure>),
-    Stored { segment: Arc<PathBuf>, offset: u64, length: usize },
+    Stored { offset: u64, length: u64 },
 }
 
 impl Default for Figures {
@@ -59,11 +74,11 @@ impl Record {
     pub(crate) fn done(setting: Digest, seed: u64, outcome: Outcome, files: Vec<String>) -> Self {
         let Outcome { metrics, leaky, timing, notes, figures, .. } = outcome;
         let figures = Figures::Here(figures);
-        Self { setting, seed, failure: None, metrics, leaky, timing, notes, files, figures }
+        Self { setting, seed, metrics, leaky, timing, notes, files, figures, ..Self::default() }
     }
 
-    pub(crate) fn failed(setting: Digest, seed: u64, failure: &Failure) -> Self {
-        Self { setting, seed, failure: Some(failure.reason().to_owned()), ..Self::default() }
+    pub(crate) fn failed(setting: Digest, seed: u64, reason: &str) -> Self {
+        Self { setting, seed, failure: Some(reason.to_owned()), ..Self::default() }
     }
 
     /// The metric or timing called `name`.
@@ -96,9 +111,10 @@ impl Record {
         let figures = &body[tab + 1..];
         if figures != b"[]" {
             let offset = offset + (CHECKSUM_BYTES + tab + 1) as u64;
-            let segment = Arc::clone(segment);
-            record.figures = Figures::Stored { segment, offset, length: figures.len() };
+            record.figures = Figures::Stored { offset, length: figures.len() as u64 };
         }
+        record.files.shrink_to_fit();
+        record.segment = Some(Arc::clone(segment));
         Some(record)
     }
 }

@@ -1,12 +1,11 @@
 //! A sweep's runs, read back from its store in the order of its grid.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::record::Figures;
+use crate::segment::read_part;
 use crate::{Digest, Error, Figure, Manifest, Record, Store};
 
 /// How many runs are in each state.
@@ -40,6 +39,60 @@ pub struct Results {
     /// Row by row, then seed by seed.
     runs: Vec<Option<Arc<Record>>>,
     damaged: usize,
+    reruns: Option<Box<Results>>,
+}
+
+/// Results while their records come in.
+struct Gatherer {
+    results: Results,
+    seeds: HashMap<u64, usize>,
+    /// The first row of each identity, under this build or a kept one.
+    rows: HashMap<Digest, usize>,
+}
+
+impl Gatherer {
+    fn new(manifest: Arc<Manifest>) -> Self {
+        let mut rows = HashMap::with_capacity(manifest.rows.len());
+        for (at, row) in manifest.rows.iter().enumerate() {
+            for &id in [row.setting].iter().chain(&row.kept) {
+                rows.entry(id).or_insert(at);
+            }
+        }
+        let seeds = manifest.seeds.iter().copied().zip(0..).collect();
+        let runs = vec![None; manifest.rows.len() * manifest.seeds.len()];
+        Self { results: Results { manifest, runs, damaged: 0, reruns: None }, seeds, rows }
+    }
+
+    /// Gives `record` back if it is for a seed that this sweep lacks.
+    fn add(&mut self, record: Record) -> Option<Record> {
+        let Some(seed) = self.seeds.get(&record.seed) else { return Some(record) };
+        let &at = self.rows.get(&record.setting)?;
+        let row = &self.results.manifest.rows[at];
+        let slot = &mut self.results.runs[at * self.seeds.len() + seed];
+        // The first result of the preferred build stands; until there is one, the latest failure
+        // of this build does.
+        let replaces = match (slot.as_ref().filter(|old| old.failure.is_none()), &record.failure) {
+            (None, None) => true,
+            (None, Some(_)) => record.setting == row.setting,
+            (Some(old), None) => row.rank(record.setting) < row.rank(old.setting),
+            (Some(_), Some(_)) => false,
+        };
+        if replaces {
+            *slot = Some(Arc::new(record));
+        }
+        None
+    }
+
+    fn finish(self) -> Results {
+        let (mut results, width) = (self.results, self.seeds.len());
+        for (at, row) in results.manifest.rows.iter().enumerate() {
+            let first = self.rows[&row.setting];
+            for seed in (0..width).filter(|_| first != at) {
+                results.runs[at * width + seed] = results.runs[first * width + seed].clone();
+            }
+        }
+        results
+    }
 }
 
 impl Results {
@@ -50,35 +103,39 @@ impl Results {
     }
 
     pub(crate) fn read(store: &Store, manifest: Arc<Manifest>) -> Result<Self, Error> {
-        let seeds: HashMap<u64, usize> = manifest.seeds.iter().copied().zip(0..).collect();
-        let mut first_rows: HashMap<Digest, usize> = HashMap::new();
-        for (at, row) in manifest.rows.iter().enumerate() {
-            first_rows.entry(row.setting).or_insert(at);
-        }
-        let width = manifest.seeds.len();
-        let mut runs: Vec<Option<Arc<Record>>> = vec![None; manifest.rows.len() * width];
+        let mut reruns = manifest.reruns().map(|it| Gatherer::new(Arc::new(it)));
+        let mut own = Gatherer::new(manifest);
         let damaged = store.scan(|record| {
-            if let (Some(row), Some(seed)) =
-                (first_rows.get(&record.setting), seeds.get(&record.seed))
-            {
-                // The first result stands; until there is one, the latest failure does.
-                let slot = &mut runs[row * width + seed];
-                if slot.as_ref().is_none_or(|old| old.failure.is_some()) {
-                    *slot = Some(Arc::new(record));
-                }
+            if let (Some(record), Some(reruns)) = (own.add(record), &mut reruns) {
+                reruns.add(record);
             }
         })?;
-        for at in 0..runs.len() {
-            let first = first_rows[&manifest.rows[at / width].setting] * width + at % width;
-            if first != at {
-                runs[at] = runs[first].clone();
-            }
-        }
-        Ok(Self { manifest, runs, damaged })
+        Ok(Self { damaged, reruns: reruns.map(|it| Box::new(it.finish())), ..own.finish() })
     }
 
     pub(crate) fn of_one(manifest: Arc<Manifest>, record: Record) -> Self {
-        Self { manifest, runs: vec![Some(Arc::new(record))], damaged: 0 }
+        Self { manifest, runs: vec![Some(Arc::new(record))], damaged: 0, reruns: None }
+    }
+
+    /// The winners of a search on their fresh seeds, a row for each.
+    pub fn reruns(&self) -> Option<&Self> {
+        self.reruns.as_deref()
+    }
+
+    /// These results, then their [reruns](Self::reruns).
+    pub fn with_reruns(&self) -> impl Iterator<Item = &Self> + Clone {
+        [self].into_iter().chain(self.reruns())
+    }
+
+    /// How many of the runs that gave a result each of [`Manifest::builds`] made.
+    pub fn done_by_build(&self) -> Vec<(Digest, usize)> {
+        let mut counts: Vec<_> = self.manifest.builds().into_iter().map(|it| (it, 0)).collect();
+        for part in self.with_reruns() {
+            for (row, run) in part.finished().filter(|(_, run)| run.failure.is_none()) {
+                counts[part.manifest.rows[row].rank(run.setting)].1 += 1;
+            }
+        }
+        counts
     }
 
     /// The sweep.
@@ -107,6 +164,14 @@ impl Results {
         Counts::of(&self.runs)
     }
 
+    /// The same, with the trials that a search has yet to draw and the reruns of its winners.
+    pub fn overall(&self) -> Counts {
+        let (own, more) = (self.counts(), self.reruns().map(Self::counts).unwrap_or_default());
+        let undrawn = self.manifest.planned_runs().saturating_sub(own.total());
+        let pending = own.pending + more.pending + undrawn;
+        Counts { done: own.done + more.done, failed: own.failed + more.failed, pending }
+    }
+
     /// The states of the runs of a row.
     pub fn row_counts(&self, row: usize) -> Counts {
         Counts::of(self.of_row(row))
@@ -119,17 +184,13 @@ impl Results {
 
     /// Reads the figures of a run.
     pub fn figures(&self, record: &Record) -> Result<Vec<Figure>, Error> {
-        match &record.figures {
-            Figures::Here(figures) => Ok(figures.clone()),
-            Figures::Stored { segment, offset, length } => {
-                let read = || {
-                    let (mut file, mut bytes) = (File::open(&**segment)?, vec![0; *length]);
-                    file.seek(SeekFrom::Start(*offset))?;
-                    file.read_exact(&mut bytes)?;
-                    Ok(serde_json::from_slice(&bytes)?)
-                };
-                read().map_err(Error::io(segment))
+        match (&record.figures, &record.segment) {
+            (Figures::Here(figures), _) => Ok(figures.clone()),
+            (&Figures::Stored { offset, length }, Some(segment)) => {
+                let figures = serde_json::from_slice(&read_part(segment, offset, length)?);
+                figures.map_err(|error| Error::io(segment)(error.into()))
             }
+            (Figures::Stored { .. }, None) => Ok(Vec::new()),
         }
     }
 

@@ -1,7 +1,6 @@
 //! Running what the stores lack, on one pool, longest first.
 
 use std::ops::ControlFlow;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -10,120 +9,10 @@ use std::time::{Duration, Instant};
 use crate::input::Shared;
 use crate::run::Gauge;
 use crate::session::TICK;
-use crate::{Digest, Error, Manifest, Plan, Record, Results, Run, Session, Store};
+use crate::{Digest, Error, Session, Sweep};
 
 /// How long a stopped sweep waits for the runs in flight.
-const GRACE: Duration = Duration::from_millis(700);
-/// The most characters of a run's label that go into the name of its folder.
-const LABEL_CHARS: usize = 80;
-
-/// A plan, with the store that its runs go into.
-#[derive(Clone, Debug)]
-pub struct Sweep {
-    plan: Arc<Plan>,
-    store: Arc<Store>,
-    /// The distinct runs without a result: a position in the plan's settings, and a seed.
-    missing: Arc<Vec<(usize, u64)>>,
-    damaged: usize,
-    replaces_another: bool,
-}
-
-impl Plan {
-    /// How many distinct runs a sweep into `folder` would do. Writes nothing.
-    pub fn missing_from(&self, folder: &Path) -> Result<usize, Error> {
-        Store::ensure_usable(folder)?;
-        if !Store::exists(folder) {
-            return Ok(self.settings.len() * self.manifest.seeds.len());
-        }
-        Ok(self.missing(&Results::read(&Store::open(folder)?, Arc::clone(&self.manifest))?).len())
-    }
-
-    fn missing(&self, results: &Results) -> Vec<(usize, u64)> {
-        let settings = self.settings.iter().enumerate();
-        let runs = settings.flat_map(|(at, (row, _))| results.runs(*row).map(move |run| (at, run)));
-        runs.filter(|(_, (_, record))| record.is_none_or(|record| record.failure.is_some()))
-            .map(|(at, (seed, _))| (at, seed))
-            .collect()
-    }
-}
-
-impl Sweep {
-    /// Makes `plan` the latest sweep of `folder`, and finds what is left to do.
-    pub fn begin(plan: Plan, folder: &Path) -> Result<Self, Error> {
-        let store = Store::create(folder)?;
-        let results = Results::read(&store, Arc::clone(&plan.manifest))?;
-        let replaces_another = store.set_latest(&plan.manifest)?;
-        let (missing, damaged) = (Arc::new(plan.missing(&results)), results.damaged());
-        Ok(Self {
-            plan: Arc::new(plan),
-            store: Arc::new(store),
-            missing,
-            damaged,
-            replaces_another,
-        })
-    }
-
-    /// What is swept.
-    pub fn manifest(&self) -> &Manifest {
-        &self.plan.manifest
-    }
-
-    /// The folder of the results.
-    pub fn folder(&self) -> &Path {
-        self.store.folder()
-    }
-
-    /// How many distinct runs had no result when it began.
-    pub fn missing(&self) -> usize {
-        self.missing.len()
-    }
-
-    /// How many torn or damaged records the store held when it began.
-    pub fn damaged(&self) -> usize {
-        self.damaged
-    }
-
-    /// Whether the folder's latest sweep was a different one until this began.
-    pub fn replaces_another(&self) -> bool {
-        self.replaces_another
-    }
-
-    /// What the store holds for it now.
-    pub fn results(&self) -> Result<Results, Error> {
-        Results::read(&self.store, Arc::clone(&self.plan.manifest))
-    }
-
-    /// Does a run and stores it, unless it was cut short.
-    fn run(&self, job: &Job, shared: &Shared, gauge: &Gauge) -> Result<Option<Record>, Error> {
-        let (row, setting) = &self.plan.settings[job.setting];
-        let id = self.manifest().rows[*row].setting;
-        let run = Run::new(job.seed, self.plan.wants, gauge);
-        let record = match setting.run(shared, &run) {
-            _ if run.was_cut_short() => return Ok(None),
-            Err(failure) => Record::failed(id, job.seed, &failure),
-            Ok(outcome) => {
-                let mut files = if self.plan.wants.tables { outcome.file_names() } else { vec![] };
-                if !files.is_empty() {
-                    let folder = self.run_folder(*row, job.seed);
-                    outcome.save(&self.folder().join(&folder))?;
-                    files.iter_mut().for_each(|name| *name = format!("{folder}/{name}"));
-                }
-                Record::done(id, job.seed, outcome, files)
-            }
-        };
-        self.store.append(&record)?;
-        Ok(Some(record))
-    }
-
-    /// A name that people can find, ending in a hash that no other run has.
-    fn run_folder(&self, row: usize, seed: u64) -> String {
-        let plain = |c: char| if c.is_ascii_alphanumeric() || "=.-".contains(c) { c } else { '_' };
-        let label: String =
-            self.manifest().label(row).chars().map(plain).take(LABEL_CHARS).collect();
-        let id = Digest::of(&(self.manifest().rows[row].setting, seed)).short();
-        format!("runs/{}", format!("{label}_seed={seed}_{id}").trim_start_matches(['_', '.', '-']))
-    }
-}
+const GRACE: Duration = Duration::from_millis(500);
 
 /// How far a session has got.
 #[derive(Clone, Copy, Debug)]
@@ -150,6 +39,8 @@ pub enum Event {
         /// Why.
         reason: String,
     },
+    /// Something to tell the person, such as that a job was submitted.
+    Note(String),
 }
 
 /// Why a session stopped running.
@@ -168,6 +59,9 @@ struct Job {
     cost: f64,
 }
 
+/// Hears of each run, by its setting and seed, before it starts.
+pub(crate) type Herald = fn(Digest, u64);
+
 /// What the workers share.
 struct Queue {
     sweeps: Vec<Sweep>,
@@ -177,6 +71,7 @@ struct Queue {
     next: AtomicUsize,
     workers: Vec<Worker>,
     shared: Arc<Shared>,
+    herald: Herald,
 }
 
 /// On a cache line of its own, as runs write their progress here.
@@ -188,7 +83,7 @@ struct Worker {
 }
 
 impl Queue {
-    fn new(sweeps: &[Sweep], session: &Session) -> Self {
+    fn new(sweeps: &[Sweep], session: &Session, herald: Herald) -> Self {
         let mut jobs = Vec::new();
         for (at, sweep) in sweeps.iter().enumerate() {
             jobs.extend(sweep.missing.iter().map(|&(setting, seed)| Job {
@@ -209,6 +104,7 @@ impl Queue {
             next: AtomicUsize::new(0),
             workers: (0..session.pool.current_num_threads()).map(worker).collect(),
             shared: Arc::clone(&session.shared),
+            herald,
         }
     }
 
@@ -219,13 +115,12 @@ impl Queue {
             worker.job.store(at, Relaxed);
             let Some(job) = self.jobs.get(at) else { return };
             let sweep = &self.sweeps[job.sweep];
-            let event = match sweep.run(job, &self.shared, &worker.gauge) {
-                Ok(Some(Record { failure: Some(reason), .. })) => {
-                    let manifest = sweep.manifest();
-                    let label = manifest.run_label(sweep.plan.settings[job.setting].0, job.seed);
-                    Ok(Event::Failed { run: format!("{}: {label}", manifest.name), reason })
+            (self.herald)(sweep.id(job.setting), job.seed);
+            let event = match sweep.run((job.setting, job.seed), &self.shared, &worker.gauge) {
+                Ok(Some(reason)) => {
+                    Ok(Event::Failed { run: sweep.label(job.setting, job.seed), reason })
                 }
-                Ok(_) => continue,
+                Ok(None) => continue,
                 Err(error) => {
                     self.cancel();
                     Err(error)
@@ -262,9 +157,18 @@ impl Session {
     pub fn run(
         &self,
         sweeps: &[Sweep],
+        watch: impl FnMut(Event) -> ControlFlow<()>,
+    ) -> Result<Ending, Error> {
+        self.run_with_herald(sweeps, |_, _| (), watch)
+    }
+
+    pub(crate) fn run_with_herald(
+        &self,
+        sweeps: &[Sweep],
+        herald: Herald,
         mut watch: impl FnMut(Event) -> ControlFlow<()>,
     ) -> Result<Ending, Error> {
-        let queue = Arc::new(Queue::new(sweeps, self));
+        let queue = Arc::new(Queue::new(sweeps, self, herald));
         let (sender, events) = mpsc::channel();
         // A broadcast job cannot be stolen, so a thread that waits inside one run never starts
         // another. Once the queue is empty, idle threads help with the runs that remain.
@@ -296,10 +200,8 @@ impl Session {
                 stopped = Some(Instant::now());
             }
         }
-        if let Some(error) = error {
-            return Err(error);
-        }
-        sweeps.iter().try_for_each(|sweep| sweep.store.sync())?;
+        let synced = sweeps.iter().try_for_each(|sweep| sweep.store.sync());
+        error.map_or(synced, Err)?;
         Ok(if stopped.is_some() { Ending::Stopped } else { Ending::Finished })
     }
 }

@@ -1,7 +1,8 @@
 //! One process's threads and cache, and single runs.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Barrier, OnceLock};
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -11,12 +12,15 @@ use crate::given::Given;
 use crate::input::Shared;
 use crate::plan::Planner;
 use crate::run::Gauge;
+use crate::setting::Checker;
 use crate::{
     Config, Digest, Error, Failure, Flag, Kind, Manifest, Outcome, Plan, Record, Results, Run,
 };
 
 /// How often a watcher hears of progress.
 pub(crate) const TICK: Duration = Duration::from_millis(100);
+/// How many settings are checked before their results are taken.
+const BLOCK: usize = 4096;
 /// What a main thread gets, so that code which runs there runs here.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -67,8 +71,44 @@ impl Session {
 
     /// Checks every setting of `config`.
     pub fn plan(&self, config: &Config) -> Result<Plan, Error> {
-        let build = Self::build()?;
-        self.pool.install(|| Plan::expand(config, &self.shared, build))
+        self.plan_keeping(config, &[])
+    }
+
+    /// The same, for a sweep that takes the results of the builds `kept` for its own.
+    pub fn plan_keeping(&self, config: &Config, kept: &[Digest]) -> Result<Plan, Error> {
+        Plan::expand(config, self, kept)
+    }
+
+    /// Calls `make` for each number below `count` on all the threads, and `take` on the results
+    /// in order, up to the first error.
+    pub(crate) fn in_order<T: Send>(
+        &self,
+        count: usize,
+        make: impl Fn(usize) -> Result<T, Error> + Sync,
+        mut take: impl FnMut(T) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for start in (0..count).step_by(BLOCK) {
+            let (next, end) = (AtomicUsize::new(start), count.min(start + BLOCK));
+            // As in a run, the cache must be called from the bottom of a stack: so by a broadcast
+            // job, which no thread steals, and only once every thread is in its own.
+            let all_in = Barrier::new(self.pool.current_num_threads());
+            let parts = self.pool.broadcast(|_| {
+                all_in.wait();
+                let mut made = Vec::new();
+                while let Some(at) = Some(next.fetch_add(1, Relaxed)).filter(|&at| at < end) {
+                    let result = make(at);
+                    if result.is_err() {
+                        next.store(end, Relaxed);
+                    }
+                    made.push((at, result));
+                }
+                made
+            });
+            let mut made: Vec<_> = parts.into_iter().flatten().collect();
+            made.sort_by_key(|(at, _)| *at);
+            made.into_iter().try_for_each(|(_, result)| take(result?))?;
+        }
+        Ok(())
     }
 
     /// Checks the parameters of a single run.
@@ -81,10 +121,14 @@ impl Session {
     ) -> Result<Single, Error> {
         let given = flags.iter().map(|flag| Given::from_flag(kind, flag));
         let given: Vec<Given> = given.collect::<Result<_, _>>()?;
-        let mut planner = Planner::new(kind, wants, wants.tables.then(Self::build).transpose()?);
+        let build = wants.tables.then(Self::build).transpose()?;
+        let checker =
+            Checker { kind, shared: &self.shared, wants, builds: build.as_slice(), anchor: None };
         let given: Vec<&Given> = given.iter().collect();
-        self.pool.install(|| planner.add(None, &given, &self.shared, None))?;
-        Ok(Single(planner.finish(kind.name(), vec![seed])))
+        let plan = Plan::of_kind(kind, wants, build.unwrap_or_default(), vec![seed]);
+        let mut planner = Planner::resume(plan);
+        planner.push(self.pool.install(|| checker.of_flags(&given))?)?;
+        planner.finish().map(Single)
     }
 
     /// Does a single run. `watch` hears the fraction done, ten times a second.

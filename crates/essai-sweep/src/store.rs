@@ -1,38 +1,64 @@
 //! The folder in which a config's runs are kept.
 //!
 //! ```text
-//! store/format           "essai store 1"
-//! store/latest           the name of the latest manifest
-//! store/sweeps/*.json    the manifest of every sweep made here
-//! store/segments/*.runs  records, one a line; each file has one writer and only grows
-//! runs/<run>/            a run's tables and files
+//! store/format            "essai store 1"
+//! store/latest            the name of the latest manifest
+//! store/sweeps/*.json     the manifest of every sweep made here
+//! store/segments/*.runs   records, one a line; each file has one writer and only grows
+//! store/segments/*.files  the files that those records pack
+//! store/jobs/*/           a Slurm array: its frozen config, its tasks and their logs
+//! store/builds/*          the executables that those run
+//! runs/<run>/             a run's tables and files
 //! ```
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
+use crate::segment::{self, Writer};
 use crate::{Digest, Error, Manifest, Record};
 
 const FORMAT: &str = "essai store 1";
 /// What a report writes beside the store, and so must not find there without one.
-const OUTPUTS: [&str; 6] =
-    ["runs.csv", "failures.csv", "summary.csv", "timings.csv", "files.csv", "report.html"];
+const OUTPUTS: [&str; 9] = [
+    "runs.csv",
+    "failures.csv",
+    "summary.csv",
+    "timings.csv",
+    "files.csv",
+    "differences.csv",
+    "winners.csv",
+    "winner_runs.csv",
+    "report.html",
+];
 
 /// Writes a file whole or not at all.
 pub fn write_atomically(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Error> {
-    let draft = path.with_file_name(format!(".{}.tmp", unique_name()));
-    let written = File::create_new(&draft).and_then(|file| {
+    write_then_rename(path, |file| {
         let mut out = BufWriter::new(file);
         write(&mut out)?;
-        out.flush()?;
-        fs::rename(&draft, path)
-    });
+        out.flush()
+    })
+}
+
+/// The same for a file that cannot be made again from the others. NFS may tell of a full disk only
+/// when a file is flushed.
+pub(crate) fn write_durably(path: &Path, content: &[u8]) -> Result<(), Error> {
+    write_then_rename(path, |file| file.write_all(content).and_then(|()| file.sync_data()))
+}
+
+pub(crate) fn write_then_rename(
+    path: &Path,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
+) -> Result<(), Error> {
+    let draft = path.with_file_name(format!(".{}.tmp", unique_name()));
+    let written = File::create_new(&draft).and_then(|mut file| write(&mut file));
+    let written = written.and_then(|()| fs::rename(&draft, path));
     if written.is_err() {
         let _ = fs::remove_file(&draft);
     }
@@ -41,26 +67,69 @@ pub fn write_atomically(
 
 /// Writes a file whole or not at all, and leaves it alone if it already holds `content`.
 pub fn write_if_changed(path: &Path, content: &[u8]) -> Result<(), Error> {
-    let same_size = fs::metadata(path).is_ok_and(|old| old.len() == content.len() as u64);
-    if same_size && fs::read(path).is_ok_and(|old| old == content) {
-        return Ok(());
+    stream_if_changed(path, |out| out.write_all(content))
+}
+
+/// The same for content too large to hold. `write` may be called twice.
+pub fn stream_if_changed(
+    path: &Path,
+    write: impl Fn(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Error> {
+    if holds(path, &write) { Ok(()) } else { write_atomically(path, write) }
+}
+
+/// Whether the file at `path` holds just what `write` writes.
+fn holds(path: &Path, write: impl Fn(&mut dyn Write) -> io::Result<()>) -> bool {
+    /// Fails at the first bytes that are not the file's.
+    struct Comparer(BufReader<File>);
+    impl Write for Comparer {
+        fn write(&mut self, new: &[u8]) -> io::Result<usize> {
+            let old = self.0.fill_buf()?;
+            let length = old.len().min(new.len());
+            if old[..length] != new[..length] {
+                return Err(io::ErrorKind::InvalidData.into());
+            }
+            self.0.consume(length);
+            Ok(length)
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
     }
-    write_atomically(path, |out| out.write_all(content))
+    File::open(path).is_ok_and(|file| {
+        let mut old = Comparer(BufReader::with_capacity(1 << 16, file));
+        write(&mut old).is_ok() && old.0.fill_buf().is_ok_and(<[u8]>::is_empty)
+    })
+}
+
+/// The paths in `folder`, sorted. Copies and archives may drop an empty folder.
+pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut paths: Vec<PathBuf> = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        listing => listing.and_then(|all| all.map(|entry| Ok(entry?.path())).collect()),
+    }
+    .map_err(Error::io(folder))?;
+    paths.sort();
+    Ok(paths)
 }
 
 /// A name that no other writer on any machine picks, and that sorts by time.
-fn unique_name() -> String {
+pub(crate) fn unique_name() -> String {
     use std::hash::{BuildHasher, RandomState};
     let millis = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
     format!("{millis:014}-{:016x}", RandomState::new().hash_one(std::process::id()))
 }
 
-/// The runs of one config, old and new. Nothing in it is ever deleted or rewritten.
+/// The runs of one config, old and new. No record in it is ever rewritten, nor deleted unless
+/// its build is [cleared](Self::clear).
 #[derive(Debug)]
 pub struct Store {
     folder: PathBuf,
     /// This writer's segment, made with its first record.
-    segment: Mutex<Option<(PathBuf, File)>>,
+    segment: Mutex<Option<Writer>>,
+    /// What the names of its segments end in, so that a Slurm task can find its own.
+    pub(crate) tag: String,
 }
 
 impl Store {
@@ -77,7 +146,11 @@ impl Store {
         }
         let path = folder.join("store/format");
         match fs::read_to_string(&path).map_err(Error::io(&path))?.trim() {
-            FORMAT => Ok(Self { folder: folder.to_owned(), segment: Mutex::default() }),
+            FORMAT => Ok(Self {
+                folder: folder.to_owned(),
+                segment: Mutex::default(),
+                tag: String::new(),
+            }),
             other => refuse(format!(
                 "its format is \"{other}\", and this release reads \"{FORMAT}\"; use a newer essai"
             )),
@@ -105,7 +178,7 @@ impl Store {
             fs::create_dir_all(folder.join(part)).map_err(Error::io(folder))?;
         }
         if !Self::exists(folder) {
-            write_atomically(&folder.join("store/format"), |out| writeln!(out, "{FORMAT}"))?;
+            write_durably(&folder.join("store/format"), format!("{FORMAT}\n").as_bytes())?;
         }
         Self::open(folder)
     }
@@ -115,80 +188,101 @@ impl Store {
         &self.folder
     }
 
-    /// The manifest of the latest sweep.
-    pub fn latest(&self) -> Result<Manifest, Error> {
+    pub(crate) fn latest_path(&self) -> Result<PathBuf, Error> {
         let pointer = self.folder.join("store/latest");
         let name = fs::read_to_string(&pointer).map_err(Error::io(&pointer))?;
-        let path = self.folder.join("store/sweeps").join(name.trim());
-        let bytes = fs::read(&path).map_err(Error::io(&path))?;
+        Ok(self.folder.join("store/sweeps").join(name.trim()))
+    }
+
+    /// The manifest of the latest sweep.
+    pub fn latest(&self) -> Result<Manifest, Error> {
+        let mut path = self.latest_path()?;
+        let bytes = loop {
+            match fs::read(&path) {
+                Ok(bytes) => break bytes,
+                // A search may have gone on to its next round since the pointer was read.
+                Err(error) => match self.latest_path()? {
+                    same if same == path => return Err(Error::io(&path)(error)),
+                    newer => path = newer,
+                },
+            }
+        };
         let manifest = serde_json::from_slice(&bytes).ok().filter(Manifest::is_consistent);
         let reason = "is damaged; sweep the config again, and its stored runs will be found";
         manifest.ok_or_else(|| Error::Store { path, reason: reason.to_owned() })
     }
 
-    /// Makes `manifest` the latest, and says whether another was.
-    pub(crate) fn set_latest(&self, manifest: &Manifest) -> Result<bool, Error> {
+    /// Makes `manifest` the latest, in place of the `earlier` round that it extends. Gives its
+    /// name, and whether another was the latest.
+    pub(crate) fn set_latest(
+        &self,
+        manifest: &Manifest,
+        earlier: Option<&str>,
+    ) -> Result<(String, bool), Error> {
         let bytes = serde_json::to_vec(manifest).map_err(io::Error::from);
         let bytes = bytes.map_err(Error::io(&self.folder))?;
         let name = format!("{}.json", Digest::of_bytes(&bytes));
-        let pointer = self.folder.join("store/latest");
+        let (pointer, sweeps) =
+            (self.folder.join("store/latest"), self.folder.join("store/sweeps"));
         let replaces = fs::read_to_string(&pointer).is_ok_and(|old| old.trim() != name);
-        write_if_changed(&self.folder.join("store/sweeps").join(&name), &bytes)?;
-        write_if_changed(&pointer, name.as_bytes())?;
-        Ok(replaces)
+        for (path, content) in [(sweeps.join(&name), &*bytes), (pointer, name.as_bytes())] {
+            if !holds(&path, |out| out.write_all(content)) {
+                write_durably(&path, content)?;
+            }
+        }
+        if let Some(earlier) = earlier.filter(|&earlier| earlier != name) {
+            let _ = fs::remove_file(sweeps.join(earlier));
+        }
+        Ok((name, replaces))
     }
 
-    /// Adds a record. When this returns, it outlives the process.
-    pub(crate) fn append(&self, record: &Record) -> Result<(), Error> {
-        let line = record.to_line().map_err(io::Error::from).map_err(Error::io(&self.folder))?;
+    /// Adds a record, and packs the `contents` of its files if any are given. When this returns,
+    /// they outlive the process.
+    pub(crate) fn append(&self, mut record: Record, contents: &[Vec<u8>]) -> Result<(), Error> {
+        let line =
+            |record: &Record| record.to_line().map_err(|it| Error::io(&self.folder)(it.into()));
+        // Made before the lock is taken, unless it must say where the files went.
+        let ready = contents.is_empty().then(|| line(&record)).transpose()?;
         let mut segment = self.segment.lock().unwrap_or_else(PoisonError::into_inner);
         // Taken out, so that nothing is ever written after a record that a full disk tore.
-        let (path, mut file) = match segment.take() {
+        let mut writer = match segment.take() {
             Some(open) => open,
             None => {
-                let path = self.folder.join(format!("store/segments/{}.runs", unique_name()));
-                let file = File::create_new(&path).map_err(Error::io(&path))?;
-                (path, file)
+                let name = format!("store/segments/{}{}.runs", unique_name(), self.tag);
+                Writer::create(self.folder.join(name))?
             }
         };
-        file.write_all(&line).map_err(Error::io(&path))?;
-        *segment = Some((path, file));
+        let line = match ready {
+            Some(line) => line,
+            None => {
+                record.packed = writer.pack(contents)?.into();
+                line(&record)?
+            }
+        };
+        writer.write(&line)?;
+        *segment = Some(writer);
         Ok(())
     }
 
     /// Makes the records so far outlive a power cut too.
     pub(crate) fn sync(&self) -> Result<(), Error> {
-        match &*self.segment.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some((path, file)) => file.sync_data().map_err(Error::io(path)),
-            None => Ok(()),
-        }
+        self.segment
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_ref()
+            .map_or(Ok(()), Writer::sync)
+    }
+
+    /// The files in `store/<part>` with this extension, sorted.
+    pub(crate) fn list(&self, part: &str, extension: &str) -> Result<Vec<PathBuf>, Error> {
+        let mut paths = list(&self.folder.join("store").join(part))?;
+        paths.retain(|path| path.extension().is_some_and(|own| own == extension));
+        Ok(paths)
     }
 
     /// Shows every record to `visit`, oldest segment first, and counts the damaged ones.
     pub fn scan(&self, mut visit: impl FnMut(Record)) -> Result<usize, Error> {
-        let folder = self.folder.join("store/segments");
-        let mut segments: Vec<PathBuf> = match fs::read_dir(&folder) {
-            // Copies and archives may drop an empty folder.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            listing => listing.and_then(|all| all.map(|entry| Ok(entry?.path())).collect()),
-        }
-        .map_err(Error::io(&folder))?;
-        segments.retain(|path| path.extension().is_some_and(|extension| extension == "runs"));
-        segments.sort();
-
-        let (mut damaged, mut line) = (0, Vec::new());
-        for segment in segments.into_iter().map(Arc::new) {
-            let file = File::open(&*segment).map_err(Error::io(&segment))?;
-            let (mut reader, mut offset) = (BufReader::with_capacity(1 << 16, file), 0);
-            while reader.read_until(b'\n', &mut line).map_err(Error::io(&segment))? > 0 {
-                match Record::from_line(&line, &segment, offset) {
-                    Some(record) => visit(record),
-                    None => damaged += 1,
-                }
-                offset += line.len() as u64;
-                line.clear();
-            }
-        }
-        Ok(damaged)
+        let segments = self.list("segments", "runs")?;
+        segments.iter().map(|path| Ok(segment::read(path, 0, &mut visit)?.damaged)).sum()
     }
 }

@@ -81,12 +81,7 @@ fn a_file_edited_during_a_sweep_fails_the_runs_that_remain() {
 fn another_build_runs_again_and_keeps_the_old_results() {
     let mut lab = Lab::with_config("[params]\ndata = 'one'");
     lab.ok("sweep a.toml");
-    // Copied by another process, since a file that this one had open for writing may not start.
-    let mut copy = std::process::Command::new("sh");
-    copy.args(["-c", r#"cp "$0" "$1" && echo >> "$1""#]).arg(&lab.program).arg(lab.path("other"));
-    assert!(copy.status().unwrap().success());
-    let other = lab.path("other");
-    let first = std::mem::replace(&mut lab.program, other);
+    let first = lab.rebuild("other");
     lab.ok("status results/a").says(&["another build"]);
     lab.ok("sweep a.toml");
     lab.program = first;

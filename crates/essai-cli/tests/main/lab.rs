@@ -7,21 +7,42 @@ use std::time::{Duration, Instant};
 
 use essai_cli::{Program, clap};
 use essai_sweep::Registry;
+use essai_sweep::slurm::{TASK_COMMAND, WORKER_COMMAND};
 
 use crate::probe::Probe;
 
 const ARGUMENTS: &str = "ESSAI_TEST_ARGUMENTS";
+/// Stands for a space within an argument.
+pub const SPACE: &str = "\u{a0}";
 const START: &str = "-- the program starts --\n";
 
 /// The program under test is this executable, started again to run only this function.
 #[test]
 fn program() {
+    act(|arguments| {
+        print!("{START}");
+        arguments.split(' ').map(|word| word.replace(SPACE, " ")).collect()
+    });
+}
+
+/// On Slurm the program starts itself with a command's name, which picks this function...
+#[test]
+fn slurm_task() {
+    act(|_| vec![TASK_COMMAND.to_owned()]);
+}
+
+/// ...or this one.
+#[test]
+fn slurm_worker() {
+    act(|_| vec![WORKER_COMMAND.to_owned()]);
+}
+
+fn act(arguments: impl Fn(&str) -> Vec<String>) {
     let registry = Registry::new().with::<Probe>();
-    let Ok(arguments) = std::env::var(ARGUMENTS) else {
+    let Ok(given) = std::env::var(ARGUMENTS) else {
         return assert!(registry.get("probe").is_ok());
     };
-    print!("{START}");
-    let arguments = ["essai"].into_iter().chain(arguments.split(' ')).map(Into::into);
+    let arguments = ["essai".to_owned()].into_iter().chain(arguments(&given)).map(Into::into);
     let own = clap::Command::new("own").about("Give a status back").arg(clap::arg!(<STATUS>));
     let program = Program::new(&registry).subcommand(own, |matches| {
         let status = matches.get_one::<String>("STATUS").unwrap();
@@ -30,9 +51,28 @@ fn program() {
     std::process::exit(program.run(arguments).into());
 }
 
+/// Waits for something that is sure to happen, however slow the machine.
+#[track_caller]
+pub fn await_that(pause: Duration, mut happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !happened() {
+        assert!(start.elapsed() < Duration::from_secs(600), "it did not happen");
+        std::thread::sleep(pause);
+    }
+}
+
+/// The `runs.csv` of `config`, swept here in one go.
+pub fn unbroken(config: &str) -> String {
+    let lab = Lab::with_config(config);
+    lab.ok("sweep a.toml");
+    lab.read("results/a/runs.csv")
+}
+
 pub struct Lab {
     folder: tempfile::TempDir,
     pub program: PathBuf,
+    /// A shell command that runs the program as `"$@"`.
+    pub shell: Option<String>,
 }
 
 #[derive(Debug)]
@@ -69,7 +109,11 @@ impl Ended {
 
 impl Lab {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), program: std::env::current_exe().unwrap() }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            program: std::env::current_exe().unwrap(),
+            shell: None,
+        }
     }
 
     /// A lab with `a.toml`: the probe's kind, and then `rest`.
@@ -114,16 +158,40 @@ impl Lab {
     }
 
     pub fn await_starts(&self, count: usize) {
-        let start = Instant::now();
-        while self.started().len() < count {
-            assert!(start.elapsed() < Duration::from_secs(60), "the runs did not start");
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        await_that(Duration::from_millis(1), || self.started().len() >= count);
+    }
+
+    pub fn numbers(&self, file: &str, name: &str) -> Vec<f64> {
+        let cells = self.column(&format!("results/a/{file}"), name);
+        cells.iter().map(|cell| cell.parse().unwrap()).collect()
+    }
+
+    /// How many files and folders lie under `folder`.
+    pub fn entries(&self, folder: impl AsRef<Path>) -> usize {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
+        entries.map(|entry| 1 + self.entries(entry.unwrap().path())).sum()
+    }
+
+    /// Goes on with another build of the program, and gives the path of the one before.
+    pub fn rebuild(&mut self, name: &str) -> PathBuf {
+        // Copied by another process, since a file that this one had open for writing may not start.
+        let mut copy = Command::new("sh");
+        copy.args(["-c", r#"cp "$0" "$1" && echo >> "$1""#])
+            .arg(&self.program)
+            .arg(self.path(name));
+        assert!(copy.status().unwrap().success());
+        let other = self.path(name);
+        std::mem::replace(&mut self.program, other)
     }
 
     /// Starts the program in `folder`; `arguments` are split at spaces.
     pub fn spawn_in(&self, folder: &str, arguments: &str) -> Child {
-        Command::new(&self.program)
+        let mut command =
+            Command::new(if self.shell.is_some() { "sh".as_ref() } else { &*self.program });
+        if let Some(script) = &self.shell {
+            command.args(["-c", script, "sh"]).arg(&self.program);
+        }
+        command
             .args(["lab::program", "--exact", "--nocapture"])
             .env(ARGUMENTS, arguments)
             .env_remove("RUST_BACKTRACE")

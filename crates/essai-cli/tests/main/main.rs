@@ -1,10 +1,17 @@
 //! The command line from end to end, over a kind that can be told to misbehave.
 
 mod bad_configs;
+mod builds;
+mod grids;
 mod inputs;
 mod lab;
+mod packs;
 mod probe;
 mod reports;
 mod resuming;
+mod search;
 mod single;
+#[cfg(unix)]
+mod slurm;
+mod statistics;
 mod sweeps;

@@ -69,10 +69,30 @@ enum Mode {
     Stall,
     /// returns a short result when cancelled
     Polite,
+    /// as `stall`, but in the check
+    StallCheck,
+    /// takes a millisecond
+    Nap,
+    /// seed 0 never ends
+    Endless,
+    /// seed 1 aborts while seed 0 is in flight, seed 3 exits, and seed 5 is killed outright
+    Crash,
+    /// scores best at size 30, learning rate 0.01 and `loud`, and fails past size 90
+    Bowl,
+    /// scores by chance alone
+    Luck,
+    /// saves a table and a file, and draws nothing
+    Saves,
     Leaky,
     Baseline,
     Parallel,
     Rich,
+}
+
+fn wait_while(held: impl Fn() -> bool) {
+    while held() {
+        std::thread::sleep(Duration::from_millis(2));
+    }
 }
 
 impl Probe {
@@ -152,6 +172,10 @@ impl Experiment for Probe {
 
     fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
         self.load(inputs)?;
+        if self.mode == Mode::StallCheck {
+            std::fs::write("started", "check\n").unwrap();
+            wait_while(|| Path::new("hold").exists());
+        }
         self.window = (self.recipe == Recipe::Thesis).then(|| self.window.unwrap_or(1));
         match self.window {
             Some(window) if window > self.size => {
@@ -169,25 +193,49 @@ impl Experiment for Probe {
         let mut log = OpenOptions::new().create(true).append(true).open("started")?;
         log.write_all(format!("{} {}\n", self.size, run.seed()).as_bytes())?;
         let (mut outcome, noise) = (Outcome::new(), run.rng("noise").random::<f64>());
-        let wait_while = |held: &dyn Fn() -> bool| {
-            while held() && run.seed() >= 2 {
-                std::thread::sleep(Duration::from_millis(2));
-            }
+        let hold_while = |held: &dyn Fn() -> bool| wait_while(|| run.seed() >= 2 && held());
+        let starts_of_seed_0 = || {
+            let log = std::fs::read_to_string("started").unwrap();
+            log.lines().filter(|line| line.ends_with(" 0")).count()
         };
+        let mut score = *self.load(inputs)? * f64::from(self.size);
         match self.mode {
             Mode::Flaky if Path::new("broken").exists() => return Err(Failure::new("broken")),
             Mode::FirstSeedFails if run.seed() == 0 => return Err(Failure::new("unlucky")),
             Mode::Diverge => return Err(Failure::new(format!("diverged {}", self.text))),
             Mode::Panic => panic!("out of cheese"),
-            Mode::Stall => wait_while(&|| Path::new("hold").exists()),
-            Mode::Polite => wait_while(&|| !run.is_cancelled()),
+            Mode::Stall => hold_while(&|| Path::new("hold").exists()),
+            Mode::Polite => hold_while(&|| !run.is_cancelled()),
+            Mode::Nap => std::thread::sleep(Duration::from_millis(1)),
+            Mode::Endless => wait_while(|| run.seed() == 0),
+            Mode::Crash if run.seed() == 0 => wait_while(|| starts_of_seed_0() == 1),
+            Mode::Crash if run.seed() == 1 => {
+                wait_while(|| starts_of_seed_0() == 0);
+                std::process::abort();
+            }
+            Mode::Crash if run.seed() == 3 => std::process::exit(0),
+            Mode::Crash if run.seed() == 5 => {
+                std::process::Command::new("sh").args(["-c", "kill -9 $PPID"]).status()?;
+            }
+            Mode::Bowl if self.size > 90 => return Err(Failure::new("too large")),
+            Mode::Bowl => {
+                let (size, rate) = (f64::from(self.size), f64::from(self.learning_rate));
+                score = f64::from(self.loud)
+                    - ((size - 30.0) / 20.0).powi(2)
+                    - (rate / 0.01).log10().powi(2);
+            }
+            Mode::Luck => score = run.rng(&self.size.to_string()).random(),
+            Mode::Saves => {
+                outcome.table(Table::new("noise").column("noise", vec![noise]));
+                outcome.file("seed.bin", run.seed().to_le_bytes().into());
+            }
             Mode::Leaky => _ = outcome.saw_test_data("score"),
             Mode::Baseline => _ = outcome.metric("baseline", 0.2 / f64::from(self.size + 1)),
             Mode::Parallel => self.work_in_parallel(inputs, &mut outcome)?,
             Mode::Rich => self.add_everything(noise, &mut outcome),
             _ => {}
         }
-        outcome.metric("score", *self.load(inputs)? * f64::from(self.size));
+        outcome.metric("score", score);
         outcome.metric("test_share", 1.0 / f64::from(self.size + 1)).metric("noise", noise);
         Ok(outcome)
     }

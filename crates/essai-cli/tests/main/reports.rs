@@ -4,18 +4,12 @@ use crate::lab::Lab;
 fn the_summary_holds_the_mean_and_interval_of_the_runs() {
     let lab = Lab::with_config("seeds = [5, 1, 9]\n[params]\ndata = 'one'");
     lab.ok("sweep a.toml");
-    let numbers = |file: &str, name: &str| -> Vec<f64> {
-        lab.column(&format!("results/a/{file}"), name)
-            .iter()
-            .map(|it| it.parse().unwrap())
-            .collect()
-    };
-    let noise = numbers("runs.csv", "noise");
+    let noise = lab.numbers("runs.csv", "noise");
     let mean = noise.iter().sum::<f64>() / 3.0;
     let margin = 4.302653 * (noise.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / 6.0).sqrt();
     for (name, expected) in [("mean", mean), ("ci_low", mean - margin), ("ci_high", mean + margin)]
     {
-        assert!((numbers("summary.csv", &format!("noise_{name}"))[0] - expected).abs() < 1e-6);
+        assert!((lab.numbers("summary.csv", &format!("noise_{name}"))[0] - expected).abs() < 1e-6);
     }
     assert_eq!(lab.runs("seed"), "5 1 9");
 }

@@ -159,3 +159,12 @@ fn files_that_are_not_ours_are_left_alone() {
         ("mine".into(), "mine".into())
     );
 }
+
+#[test]
+fn a_two_by_two_grid_runs_exactly_four_times() {
+    for threads in [1, 2, 3, 4, 5, 64] {
+        let lab = Lab::with_config(&GRID.replace("seeds = 3", ""));
+        lab.ok(&format!("sweep a.toml --threads {threads}"));
+        assert_eq!((lab.started().len(), lab.runs("status")), (4, ["done"; 4].join(" ")));
+    }
+}

@@ -64,7 +64,9 @@ pub(crate) fn draw(map: &Heatmap, (low, high): (f64, f64)) -> Markup {
             .collect(),
         _ => Vec::new(),
     };
-    let text_size = if map.glyphs.is_empty() { 27 } else { 70 };
+    // A digit is about 0.6 of its size wide, and a cell 100.
+    let widest = texts.iter().map(String::len).max().unwrap_or(0).max(1);
+    let text_size = if map.glyphs.is_empty() { (145 / widest).min(27) } else { 70 };
 
     // In cells: the size of a name, and the room that the names and labels take.
     let font = side as f64 / 27.0;

@@ -18,7 +18,8 @@ const MAX_BARS: usize = 60;
 const MAX_COLUMNS: usize = 10;
 
 pub(super) fn section(summary: &Summary) -> Markup {
-    if summary.rows().len() < 2 || summary.headlines.is_empty() {
+    if summary.rows().len() < 2 || summary.headlines.is_empty() || !summary.drawn_keys().is_empty()
+    {
         return html! {};
     }
     let metrics = &summary.headlines[..summary.headlines.len().min(MAX_METRICS)];
@@ -51,12 +52,12 @@ fn title(metric: &Metric) -> String {
 }
 
 /// What stands above the several panels of a metric.
-fn heading(metric: &Metric) -> Markup {
+pub(super) fn heading(metric: &Metric) -> Markup {
     html! { h3 { (title(metric)) } p.small { (metric.help) } }
 }
 
 /// The only panel of a metric.
-fn titled(metric: &Metric, body: &Markup) -> Markup {
+pub(super) fn titled(metric: &Metric, body: &Markup) -> Markup {
     panel(&title(metric), &html! { p.small { (metric.help) } (body) })
 }
 
@@ -131,8 +132,8 @@ impl<'a> Layout<'a> {
         let x = asked.filter(|at| numbers(at) > 1).or_else(|| axes.rev().max_by_key(numbers))?;
 
         let swept = summary.factors.contains(&Factor::Key(x));
-        let mut inner = summary.factors.clone();
-        inner.retain(|&factor| factor != Factor::Key(x) && (swept || factor != Factor::Case));
+        let mut inner = summary.free_of(&[Factor::Key(x)]);
+        inner.retain(|&factor| swept || factor != Factor::Case);
         let at_x = |row: usize| manifest.value(row, x).as_f64();
         let mut lines = summary.group(summary.rows().filter(|&row| at_x(row).is_some()), &inner);
         let all_lines = lines.len();

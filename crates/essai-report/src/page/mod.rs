@@ -2,7 +2,9 @@
 
 mod figures;
 mod headlines;
+mod maps;
 mod provenance;
+mod search;
 mod table;
 
 use essai_sweep::Error;
@@ -21,11 +23,14 @@ const MAX_NOTES: usize = 20;
 const OPEN_PANELS: usize = 6;
 
 pub(crate) fn render(summary: &Summary, cautions: &[String]) -> Result<Markup, Error> {
-    let (manifest, counts) = (summary.manifest, summary.results.counts());
+    let (manifest, counts) = (summary.manifest, summary.results.overall());
     let sections = [
         ("Failures", failed_runs(summary)),
+        ("Search", search::section(summary)),
         ("Headlines", headlines::section(summary)),
+        ("Maps", maps::section(summary)),
         ("Summary", html! { (table::section(summary)) (run_notes(summary)) }),
+        ("Differences", table::differences(summary)),
         ("Figures", figures::section(summary)?),
         ("Files", provenance::files(summary)),
         ("Settings", provenance::settings(summary)),
@@ -48,6 +53,7 @@ pub(crate) fn render(summary: &Summary, cautions: &[String]) -> Result<Markup, E
                 @for set in &manifest.overrides { span { "--set " (clipped(set, 200)) } }
             }
             @for caution in cautions { p.caution { (caution) } }
+            (provenance::kept(summary))
             nav { @for (title, _) in &sections { a href={ "#" (title.to_lowercase()) } { (title) } } }
         }
         @if !manifest.notes.trim().is_empty() {

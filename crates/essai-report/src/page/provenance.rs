@@ -4,12 +4,23 @@ use essai_sweep::value_text;
 use maud::{Markup, html};
 
 use super::link;
-use crate::format::clipped;
+use crate::format::{clipped, plural};
 use crate::summary::Summary;
 
 const MAX_RUNS: usize = 200;
 const MAX_FILES: usize = 20;
 const MAX_VALUES: usize = 12;
+const TABLES: [&str; 6] =
+    ["runs.csv", "summary.csv", "differences.csv", "timings.csv", "files.csv", "failures.csv"];
+
+/// Says so if other builds made some of the results.
+pub(super) fn kept(summary: &Summary) -> Markup {
+    html! {
+        @for (build, runs) in summary.results.done_by_build().into_iter().skip(1).filter(|it| it.1 > 0) {
+            p.caution { "Kept on purpose from build " code { (build.short()) } ": " (plural(runs, "run")) "." }
+        }
+    }
+}
 
 pub(super) fn files(summary: &Summary) -> Markup {
     let links = |paths: &[String]| {
@@ -24,7 +35,13 @@ pub(super) fn files(summary: &Summary) -> Markup {
         return html! { @for (_, run) in runs { p.links { (links(&run.files)) } } };
     }
     html! {
-        p.links { (links(&["runs.csv", "summary.csv", "timings.csv", "files.csv", "failures.csv"].map(str::to_owned))) }
+        p.links {
+            (links(&TABLES.map(str::to_owned)))
+            @if summary.results.reruns().is_some() { (links(&["winners.csv", "winner_runs.csv"].map(str::to_owned))) }
+        }
+        @if summary.results.finished().any(|(_, run)| run.is_packed()) {
+            p.small { "The runs' own files are packed in the store. Their links work after " code { "essai unpack" } "." }
+        }
         @if runs.peek().is_some() {
             details {
                 summary { "Tables and files of each run" }

@@ -3,11 +3,16 @@
 use essai_sweep::Metric;
 use maud::{Markup, html};
 
+use crate::Estimate;
+use crate::differences::Baselines;
 use crate::format::{self, clipped};
 use crate::summary::{Factor, Summary};
 
 const MAX_ROWS: usize = 200;
 const MAX_METRICS: usize = 30;
+const MAX_COMPARED: usize = 8;
+/// Under this many seeds, the interquartile mean is the mean.
+const QUARTERED_SEEDS: usize = 4;
 
 pub(super) fn section(summary: &Summary) -> Markup {
     let all = summary.metrics.iter().chain(&summary.timings).map(|name| summary.metric(name));
@@ -27,9 +32,63 @@ pub(super) fn section(summary: &Summary) -> Markup {
                 (rows.len()) " of " (summary.rows().len()) " settings are shown; summary.csv has them all."
             }
         }
+        @if summary.manifest.seeds.len() >= QUARTERED_SEEDS {
+            details {
+                summary { "Interquartile means" }
+                (derived(summary, &rows, &|row, metric| {
+                    estimate(Estimate::interquartile(&summary.values(row, &metric.name)), metric)
+                }))
+                p.small { "Means without the lowest and the highest quarter of the seeds, ± half the 95% interval." }
+            }
+        }
         @if !others.is_empty() {
             details { summary { "Other metrics and timings" } (by_setting(summary, &rows, &others)) }
         }
+    }
+}
+
+/// Each setting minus its baseline.
+pub(super) fn differences(summary: &Summary) -> Markup {
+    let (baselines, mut rows) = (Baselines::new(summary), summary.shown_rows(MAX_ROWS));
+    rows.retain(|&row| baselines.of(row).is_some());
+    let cell = |row, metric: &Metric| {
+        let difference = baselines.difference(row, &metric.name);
+        let clear =
+            difference.and_then(Estimate::interval).is_some_and(|it| it.0 > 0.0 || it.1 < 0.0);
+        html! { @if clear { b { (estimate(difference, metric)) } } @else { (estimate(difference, metric)) } }
+    };
+    html! {
+        @if !rows.is_empty() && !summary.headlines.is_empty() {
+            details open[!summary.manifest.report.baseline.is_empty()] {
+                summary { "Each setting minus " (clipped(&baselines.rule(), 300)) }
+                (derived(summary, &rows, &cell))
+                p.small {
+                    "Paired by seed, ± half the 95% interval; in bold where it leaves out zero. Each "
+                    "interval stands alone: none allows for the number of comparisons, or for the choice of the best."
+                }
+            }
+        }
+    }
+}
+
+/// A `cell` for each of the `rows` and the first headlines.
+fn derived(summary: &Summary, rows: &[usize], cell: &dyn Fn(usize, &Metric) -> Markup) -> Markup {
+    let metrics = summary.tabulated(MAX_COMPARED);
+    html! {
+        div.scroll { table {
+            thead { tr {
+                @for &factor in &summary.factors { th.text { (summary.factor_name(factor)) } }
+                @for metric in &metrics { th title=(metric.help) { (metric.name.replace('_', " ")) } }
+            } }
+            tbody {
+                @for &row in rows {
+                    tr {
+                        @for &factor in &summary.factors { td.text { (clipped(&summary.level_text(row, factor), 60)) } }
+                        @for metric in &metrics { td { (cell(row, metric)) } }
+                    }
+                }
+            }
+        } }
     }
 }
 
@@ -64,7 +123,7 @@ fn by_setting(summary: &Summary, rows: &[usize], metrics: &[Metric]) -> Markup {
                         }
                         @if partial { td.text { (seeds(summary, row)) } }
                         @for (metric, published) in metrics.iter().zip(&published) {
-                            td { (estimate(summary, row, metric)) }
+                            td { (estimate(summary.estimate(row, &metric.name), metric)) }
                             @for (_, figures) in published { (quoted(figures.get(&row), metric)) }
                         }
                     }
@@ -82,7 +141,7 @@ fn by_metric(summary: &Summary, metrics: &[Metric]) -> Markup {
                 @for metric in metrics {
                     tr {
                         td.text { (metric.name) }
-                        td { (estimate(summary, 0, metric)) }
+                        td { (estimate(summary.estimate(0, &metric.name), metric)) }
                         td.help {
                             (metric.help)
                             @for (source, figures) in summary.published_for(&metric.name) {
@@ -129,7 +188,7 @@ pub(super) fn crossed(
                         @for rows in &by_level {
                             td {
                                 @if let Some(row) = line.iter().find(|row| rows.contains(row)) {
-                                    (estimate(summary, *row, metric))
+                                    (estimate(summary.estimate(*row, &metric.name), metric))
                                     @for figure in published.iter().filter_map(|(_, figures)| figures.get(row)) {
                                         div.published { (format::value(*figure, metric.percent)) }
                                     }
@@ -143,9 +202,8 @@ pub(super) fn crossed(
     }
 }
 
-fn estimate(summary: &Summary, row: usize, metric: &Metric) -> Markup {
-    let estimate =
-        summary.estimate(row, &metric.name).map(|it| format::estimate(it, metric.percent));
+pub(super) fn estimate(estimate: Option<Estimate>, metric: &Metric) -> Markup {
+    let estimate = estimate.map(|it| format::estimate(it, metric.percent));
     html! {
         @if let Some((mean, margin)) = estimate {
             (mean) @if !margin.is_empty() { " " small { (margin) } }

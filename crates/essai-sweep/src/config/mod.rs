@@ -1,24 +1,31 @@
 //! Reading a config: every key and value is checked against its kind, with its place kept.
 
+mod axis;
+mod editor;
+mod grid;
 mod node;
 mod published;
 mod report;
+mod search;
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use toml::de::DeTable;
 
+use self::axis::Axis;
+use self::grid::Grid;
 use self::node::{Node, Table};
 pub(crate) use self::published::Reference;
+pub(crate) use self::search::{Dimension, Domain, Search};
 use crate::given::{Document, Given, Origin};
-use crate::{Bounds, Error, Flag, Kind, MAX_RUNS, Registry, ReportOptions, Type, value_text};
+use crate::{Bounds, Error, Flag, Kind, MAX_RUNS, Registry, ReportOptions, Type, slurm};
 
 const MAX_BYTES: u64 = 16 << 20;
-const TOP_KEYS: [&str; 10] = [
+const TOP_KEYS: [&str; 13] = [
     "kind",
     "description",
     "notes",
@@ -26,20 +33,23 @@ const TOP_KEYS: [&str; 10] = [
     "save",
     "params",
     "grid",
+    "paired",
     "case",
+    "search",
+    "slurm",
     "report",
     "published",
 ];
 
 /// A named variant.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Case {
     pub name: String,
     pub given: Vec<Given>,
 }
 
 /// A config whose keys and values are each valid. A [`Plan`](crate::Plan) checks them together.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Config {
     name: String,
     pub(crate) document: Arc<Document>,
@@ -52,12 +62,18 @@ pub struct Config {
     pub(crate) save: bool,
     pub(crate) params: Vec<Given>,
     pub(crate) cases: Vec<Case>,
-    /// The values of each axis; none is empty.
-    pub(crate) grid: Vec<Vec<Given>>,
+    pub(crate) grid: Grid,
+    pub(crate) search: Option<Search>,
+    /// The fields of [`slurm::Options`] that it sets.
+    pub(crate) slurm: Map<String, Value>,
+    /// What has been [set](Self::set) since it was read.
+    pub(crate) flags: Vec<Flag>,
     pub(crate) overrides: Vec<Given>,
     /// The axes that the overrides took out of the grid.
-    pub(crate) collapsed: Vec<Vec<Given>>,
-    pub(crate) report: ReportOptions,
+    pub(crate) collapsed: Vec<Axis>,
+    report: ReportOptions,
+    /// Whether `[report]` says which settings compete.
+    sets_best_per: bool,
     pub(crate) published: Vec<Reference>,
 }
 
@@ -133,19 +149,12 @@ impl Config {
             );
         };
         let kind = registry.get(&kind_node.text()?).map_err(|why| kind_node.error(why))?;
-        let is_parameter = |node: &Node| kind.keys().iter().any(|key| key.name == node.name);
-        if let Some(node) =
-            top.entries().find(|it| !TOP_KEYS.contains(&it.name) && is_parameter(it))
-        {
-            return Err(node.key_error(format!("`{}` belongs under [params] or [grid]", node.name)));
-        }
+        top.refuse_keys_of(kind, &TOP_KEYS, "[params] or [grid]")?;
         top.allow_only(&TOP_KEYS)?;
 
-        let entries = |name| top.get(name).map_or(Ok(Vec::new()), |node| node.entries());
-        let params =
-            entries("params")?.iter().map(|node| given(kind, node)).collect::<Result<_, _>>()?;
-        let grid: Vec<_> =
-            entries("grid")?.iter().map(|node| axis(kind, node)).collect::<Result<_, _>>()?;
+        let params = top.get("params").map_or(Ok(Vec::new()), |node| node.entries())?;
+        let params = params.iter().map(|node| given(kind, node)).collect::<Result<_, _>>()?;
+        let grid = Grid::read(&top, kind)?;
         let cases = cases(kind, &top.tables("case")?)?;
         let seeds = match top.get("seeds") {
             Some(node) => seeds(&node.json()?, &node.origin())?,
@@ -153,13 +162,20 @@ impl Config {
         };
         let published = top.tables("published")?;
         let published = published.iter().map(|table| Reference::read(table, kind, &cases, &grid));
+        let report = report::read(top.get("report"), kind, &cases, &grid)?;
+        let search = top.get("search").map(|node| Search::read(&node, kind, &grid, &report));
+        let slurm = top.get("slurm").map(|node| node.table()?.fields::<slurm::Options>(&[]));
         Ok(Self {
             name,
+            search: search.transpose()?,
+            slurm: slurm.transpose()?.unwrap_or_default(),
+            sets_best_per: top.tables("report")?.iter().any(|it| it.get("best_per").is_some()),
+            flags: Vec::new(),
             kind_origin: kind_node.origin(),
             description: top.optional("description", &Type::Text)?.unwrap_or_default(),
             notes: top.optional("notes", &Type::Text)?.unwrap_or_default(),
             save: top.optional("save", &Type::Bool)?.unwrap_or(true),
-            report: report::read(top.get("report"), kind)?,
+            report,
             published: published.collect::<Result<_, _>>()?,
             seeds,
             params,
@@ -192,11 +208,44 @@ impl Config {
             return Err(flag.origin().error(format!("for one seed, write --set 'seeds=[{seed}]'")));
         } else {
             let given = Given::from_flag(&self.kind, flag)?;
-            self.collapsed.extend(self.grid.extract_if(.., |axis| axis[0].key == given.key));
+            self.collapsed.extend(self.grid.remove(&given.key));
+            if let Some(search) = &mut self.search {
+                search.space.retain(|dimension| dimension.key != given.key);
+            }
             self.overrides.retain(|other| other.key != given.key);
             self.overrides.push(given);
         }
+        self.flags.push(flag.clone());
         Ok(())
+    }
+
+    /// The keys that its search draws.
+    pub(crate) fn space(&self) -> &[Dimension] {
+        self.search.as_ref().map_or(&[], |search| &search.space)
+    }
+
+    /// The number of its cases, times the points of its grid.
+    pub(crate) fn cells(&self) -> usize {
+        self.cases.len().max(1) * self.grid.size() as usize
+    }
+
+    /// How many settings each cell has.
+    pub(crate) fn trials(&self) -> usize {
+        self.search.as_ref().filter(|it| !it.space.is_empty()).map_or(1, |search| search.trials)
+    }
+
+    /// Its `[report]`, with the settings that compete filled in.
+    pub(crate) fn report_options(&self) -> ReportOptions {
+        let best_per = if self.sets_best_per {
+            self.report.best_per.clone()
+        } else if self.space().is_empty() {
+            // Scores on different inputs do not compete: the easiest input would always win.
+            self.kind.input().into_iter().map(|key| key.name.clone()).collect()
+        } else {
+            let axes = self.grid.axes().map(|axis| axis.key.clone());
+            ["case".to_owned()].into_iter().chain(axes).collect()
+        };
+        ReportOptions { best_per, ..self.report.clone() }
     }
 }
 
@@ -223,28 +272,6 @@ fn given(kind: &Kind, node: &Node) -> Result<Given, Error> {
         }
     }
     Given::new(key, &value, node.origin())
-}
-
-fn axis(kind: &Kind, node: &Node) -> Result<Vec<Given>, Error> {
-    let (key, name) = (node.key_of(kind)?, node.name);
-    let Some(items) = node.items() else {
-        return Err(node.error(format!(
-            "the axis `{name}` must be a list of values; a fixed value goes under [params]"
-        )));
-    };
-    if items.is_empty() {
-        return Err(node.error(format!("the axis `{name}` is empty, so the grid has no runs")));
-    }
-    let mut seen = HashSet::new();
-    let value = |item: &Node| {
-        let given = Given::new(key, &item.json()?, item.origin())?;
-        if !seen.insert(given.value.clone()) {
-            let twice = value_text(&given.value);
-            return Err(item.error(format!("the axis `{name}` lists {twice} twice")));
-        }
-        Ok(given)
-    };
-    items.iter().map(value).collect()
 }
 
 fn cases(kind: &Kind, tables: &[Table]) -> Result<Vec<Case>, Error> {

@@ -4,13 +4,15 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::coerce::{find_key, json_of};
 use crate::given::{Document, Origin};
+use crate::schema::keys_of;
 use crate::suggest::unknown;
 use crate::{Error, Key, Kind, Metric, Type};
 
@@ -79,6 +81,12 @@ impl<'a> Node<'a> {
         Some(items.iter().map(|value| Self { value, ..self.clone() }).collect())
     }
 
+    /// Whether it is a table that sets out to be a range.
+    pub fn is_range(&self) -> bool {
+        let ends = ["from", "to", "min", "max", "low", "high", "start", "stop"];
+        self.table().is_ok_and(|table| table.entries().any(|node| ends.contains(&node.name)))
+    }
+
     /// Its items if it is a list, or else itself.
     pub fn one_or_many(&self) -> Vec<Self> {
         self.items().unwrap_or_else(|| vec![self.clone()])
@@ -144,6 +152,31 @@ impl<'a> Table<'a> {
     /// The tables under `name`, whether written `[[name]]` or `[name]`.
     pub fn tables(&self, name: &str) -> Result<Vec<Self>, Error> {
         self.get(name).iter().flat_map(Node::one_or_many).map(|node| node.table()).collect()
+    }
+
+    /// Its entries as the fields of `T`, but for `others`, which the caller reads.
+    pub fn read<T: DeserializeOwned + JsonSchema>(&self, others: &[&str]) -> Result<T, Error> {
+        serde_json::from_value(self.fields::<T>(others)?.into()).map_err(|why| self.error(why))
+    }
+
+    /// The same, left as JSON.
+    pub fn fields<T: JsonSchema>(&self, others: &[&str]) -> Result<Map<String, Value>, Error> {
+        let keys = keys_of::<T>(&Value::Null);
+        let names = keys.iter().map(|key| key.name.as_str()).chain(others.iter().copied());
+        self.allow_only(&names.collect::<Vec<_>>())?;
+        let field = |(key, node): (&Key, Node)| {
+            Ok((key.name.clone(), key.accept(&node.json()?).map_err(|why| node.error(why))?))
+        };
+        keys.iter().filter_map(|key| Some((key, self.get(&key.name)?))).map(field).collect()
+    }
+
+    /// Fails on a key of `kind` that is not one of this table's `own`, and says where it goes.
+    pub fn refuse_keys_of(&self, kind: &Kind, own: &[&str], home: &str) -> Result<(), Error> {
+        let is_parameter = |node: &Node| kind.keys().iter().any(|key| key.name == node.name);
+        match self.entries().find(|node| !own.contains(&node.name) && is_parameter(node)) {
+            Some(node) => Err(node.key_error(format!("`{}` belongs under {home}", node.name))),
+            None => Ok(()),
+        }
     }
 
     pub fn allow_only(&self, known: &[&str]) -> Result<(), Error> {

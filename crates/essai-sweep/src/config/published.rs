@@ -3,14 +3,15 @@
 use serde_json::Value;
 
 use super::Case;
+use super::grid::Grid;
 use super::node::{Node, Table};
 use crate::coerce::find_key;
-use crate::given::{Given, Origin};
-use crate::suggest::{same_name, unknown};
+use crate::given::Origin;
+use crate::suggest::unknown;
 use crate::{Error, Kind, Manifest, Published, Type};
 
 /// One `[[published]]` table.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Reference {
     source: String,
     metric: String,
@@ -18,7 +19,7 @@ pub(crate) struct Reference {
 }
 
 /// One figure, for the settings with this case and these values.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Quoted {
     case: Option<String>,
     keys: Vec<(String, Value)>,
@@ -31,7 +32,7 @@ impl Reference {
         table: &Table,
         kind: &Kind,
         cases: &[Case],
-        grid: &[Vec<Given>],
+        grid: &Grid,
     ) -> Result<Self, Error> {
         table.allow_only(&["source", "metric", "percent", "along", "at", "rows"])?;
         let metric = table.require("metric")?.metric(kind)?;
@@ -101,18 +102,12 @@ impl Reference {
 
 impl Quoted {
     fn is_for(&self, manifest: &Manifest, row: usize) -> bool {
-        let agrees = |(key, wanted): &(String, Value)| {
-            manifest.parameter(key).is_some_and(|at| match (manifest.value(row, at), wanted) {
-                (Value::String(value), Value::String(wanted)) => same_name(value, wanted),
-                (value, wanted) => value == wanted,
-            })
-        };
         (self.case.is_none() || self.case.as_deref() == manifest.case(row))
-            && self.keys.iter().all(agrees)
+            && self.keys.iter().all(|(key, wanted)| manifest.has(row, key, wanted))
     }
 }
 
-fn case(node: &Node, cases: &[Case]) -> Result<String, Error> {
+pub(super) fn case(node: &Node, cases: &[Case]) -> Result<String, Error> {
     let (name, known) = (node.text()?, cases.iter().map(|case| case.name.as_str()));
     let known: Vec<_> = known.collect();
     if known.contains(&name.as_str()) {
@@ -122,17 +117,13 @@ fn case(node: &Node, cases: &[Case]) -> Result<String, Error> {
     }
 }
 
-fn selector(kind: &Kind, name: &str, node: &Node) -> Result<(String, Value), Error> {
+pub(super) fn selector(kind: &Kind, name: &str, node: &Node) -> Result<(String, Value), Error> {
     let key = find_key(kind.keys(), name).map_err(|why| node.key_error(why))?;
     Ok((key.name.clone(), key.accept(&node.json()?).map_err(|why| node.error(why))?))
 }
 
 /// What each of a row's values is for: a value of `along`, or nothing more than the row says.
-fn steps(
-    table: &Table,
-    kind: &Kind,
-    grid: &[Vec<Given>],
-) -> Result<Vec<Option<(String, Value)>>, Error> {
+fn steps(table: &Table, kind: &Kind, grid: &Grid) -> Result<Vec<Option<(String, Value)>>, Error> {
     let Some(along) = table.get("along") else {
         return match table.get("at") {
             Some(at) => Err(at.key_error("`at` needs `along`, the key that it gives values of")),
@@ -141,14 +132,12 @@ fn steps(
     };
     let name = along.text()?;
     find_key(kind.keys(), &name).map_err(|why| along.error(why))?;
-    match (table.get("at"), grid.iter().find(|axis| axis[0].key == name)) {
+    match (table.get("at"), grid.axis(&name)) {
         (Some(at), _) if at.one_or_many().is_empty() => Err(at.error("`at` is empty")),
         (Some(at), _) => {
             at.one_or_many().iter().map(|it| selector(kind, &name, it).map(Some)).collect()
         }
-        (None, Some(axis)) => {
-            Ok(axis.iter().map(|it| Some((name.clone(), it.value.clone()))).collect())
-        }
+        (None, Some(axis)) => Ok(axis.values().map(|value| Some((name.clone(), value))).collect()),
         (None, None) => {
             Err(along.error(format!("`{name}` is not in the grid; list its values in `at`")))
         }

@@ -1,0 +1,136 @@
+//! A search: its winners on fresh seeds, its course, and the objective against each drawn key.
+
+use essai_sweep::{Better, Lines, Metric, Series};
+use maud::{Markup, html};
+
+use super::table::estimate;
+use super::{panel, panels};
+use crate::draw::bars::{self, Bar};
+use crate::draw::lines::{Chart, Curve, Entry, Frame, Stroke};
+use crate::draw::{PALETTE, extent};
+use crate::format::{clipped, plural};
+use crate::summary::{Factor, Summary};
+
+const MAX_WINNERS: usize = 200;
+const MAX_METRICS: usize = 8;
+const MAX_KEYS: usize = 12;
+/// For each chart, and over all its searches.
+const MAX_POINTS: usize = 600;
+const MAX_BARS: usize = 30;
+
+pub(super) fn section(summary: &Summary) -> Markup {
+    let Some(search) = &summary.manifest.search else { return html! {} };
+    let objective = summary.best_by.as_ref().filter(|_| !search.keys.is_empty());
+    html! {
+        @if let Some(winners) = summary.winners() {
+            (winners_table(summary, &winners))
+            p.small {
+                "Means over " (plural(search.fresh_seeds.len(), "fresh seed"))
+                ", ± half the 95% interval. These seeds had no part in the choice, so quote these "
+                "figures: those in the search are flattered by it."
+            }
+        } @else {
+            p.caution { "No winner has been rerun on fresh seeds. The best figures here are flattered by the choice." }
+        }
+        @if let Some(metric) = objective { (charts(summary, metric)) }
+        @if search.refused > 0 {
+            p.small { (plural(search.refused, "setting")) " drawn did not pass the checks, and others were drawn instead." }
+        }
+    }
+}
+
+fn winners_table(summary: &Summary, winners: &Summary) -> Markup {
+    let metrics = summary.tabulated(MAX_METRICS);
+    html! {
+        div.scroll { table {
+            thead { tr {
+                th.text { "winner" }
+                @for metric in &metrics { th title=(metric.help) { (metric.name.replace('_', " ")) } }
+                @if let Some(metric) = &summary.best_by { th.published { (metric.name.replace('_', " ")) " in the search" } }
+            } }
+            tbody {
+                @for (at, &row) in summary.winner_rows().iter().enumerate().take(MAX_WINNERS) {
+                    @let counts = winners.results.row_counts(at);
+                    tr.best {
+                        td.text {
+                            (clipped(&summary.manifest.label(row), 300))
+                            @if counts.done < counts.total() { " " span.bad { (counts.done) " of " (counts.total()) " done" } }
+                        }
+                        @for metric in &metrics { td { (estimate(winners.estimate(at, &metric.name), metric)) } }
+                        @if let Some(metric) = &summary.best_by {
+                            td.published { (estimate(summary.estimate(row, &metric.name), metric)) }
+                        }
+                    }
+                }
+            }
+        } }
+    }
+}
+
+fn charts(summary: &Summary, metric: &Metric) -> Markup {
+    let drawn = summary.drawn_keys();
+    let cells = summary.free_of(&drawn);
+    let mut searches = summary.group(summary.rows(), &cells);
+    let all = searches.len();
+    searches.truncate(PALETTE.len());
+    let mean = |row: usize| summary.mean(row, &metric.name);
+    let chart = |x_label: &str, log_x: bool, points: &dyn Fn(&[usize]) -> Series| {
+        let mut chart = Chart::default();
+        for (rows, colour) in searches.iter().zip(PALETTE) {
+            chart.curves.push(Curve { series: points(rows), colour, stroke: Stroke::Solid });
+            let name = summary.describe(rows[0], &cells);
+            chart.legend.extend((all > 1).then_some(Entry { name, colour, stroke: Stroke::Solid }));
+        }
+        let mut labels = Lines::new("", x_label.replace('_', " "), metric.name.replace('_', " "));
+        let heights = extent(chart.curves.iter().flat_map(|it| it.series.y.iter().copied()));
+        labels.log_y =
+            !metric.percent && heights.is_some_and(|it| it.0 > 0.0 && it.1 >= 300.0 * it.0);
+        (labels.log_x, labels.percent) = (log_x, metric.percent);
+        Frame::around(&labels, &[&chart]).map(|frame| frame.draw(&chart))
+    };
+    let stride = |rows: &[usize]| (rows.len() * searches.len()).div_ceil(MAX_POINTS);
+    let better = if metric.better == Some(Better::Lower) { f64::min } else { f64::max };
+
+    let course = chart("trial", false, &|rows| {
+        let mut best = f64::NAN;
+        let points = rows.iter().zip(1u32..).map(|(&row, trial)| {
+            best = better(best, mean(row));
+            (f64::from(trial), best)
+        });
+        let last = rows.len() - 1;
+        let shown = points.enumerate().filter(|(at, _)| at % stride(rows) == last % stride(rows));
+        Series::new("", shown.map(|(_, point)| point))
+    });
+    let against = |&factor: &Factor| {
+        let Factor::Key(at) = factor else { return None };
+        let (name, x) =
+            (summary.factor_name(factor), |row| summary.manifest.value(row, at).as_f64());
+        if summary.rows().all(|row| x(row).is_some()) {
+            let log =
+                summary.manifest.search.iter().any(|it| it.log_keys.iter().any(|key| key == name));
+            let body = chart(name, log, &|rows| {
+                let rows = rows.iter().step_by(stride(rows));
+                Series::new("", rows.filter_map(|&row| Some((x(row)?, mean(row))))).points_only()
+            });
+            return Some(panel(&format!("Each trial, by {}", name.replace('_', " ")), &body?));
+        }
+        let levels = summary.group(summary.rows(), &[factor]);
+        let bar = |rows: &Vec<usize>| {
+            let finished = rows.iter().copied().filter(|&row| !mean(row).is_nan());
+            let best =
+                finished.reduce(|a, b| if better(mean(a), mean(b)) == mean(a) { a } else { b })?;
+            let name =
+                format!("{} ({})", summary.level_text(best, factor), plural(rows.len(), "trial"));
+            Some(Bar { name, estimate: summary.estimate(best, &metric.name)?, marks: Vec::new() })
+        };
+        let bars: Vec<Bar> = levels.iter().filter_map(bar).take(MAX_BARS).collect();
+        let body = bars::draw(&bars, bars::scale(bars.iter(), metric.percent), metric.percent);
+        Some(panel(&format!("The best trial, by {}", name.replace('_', " ")), &body))
+    };
+    let course = course.map(|body| panel("The best so far", &body));
+    let drawn = course.into_iter().chain(drawn.iter().take(MAX_KEYS).filter_map(against));
+    html! {
+        (panels(&drawn.collect::<Vec<_>>()))
+        @if searches.len() < all { p.small { (searches.len()) " of " (all) " searches are drawn." } }
+    }
+}

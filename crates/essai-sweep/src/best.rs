@@ -1,0 +1,68 @@
+//! Choosing the best settings of a sweep.
+
+use std::collections::HashMap;
+
+use crate::{Better, Metric, Results, mean};
+
+impl Results {
+    /// The metric that chooses the best settings, with its direction: the config's, or else the
+    /// first of the kind's own that the runs report.
+    pub fn chooser(&self) -> Option<Metric> {
+        let manifest = self.manifest();
+        let reported = |pattern: &Metric| {
+            let runs = self.finished().map(|(_, run)| run);
+            let numbers = runs.flat_map(|run| run.metrics.iter().chain(run.timing.iter()));
+            numbers.map(|(name, _)| name).find(|name| pattern.covers(name))
+        };
+        let own =
+            || manifest.metrics.iter().filter(|it| it.picks_best && !it.test).find_map(reported);
+        let name = manifest.report.best_by.as_deref().or_else(own)?;
+        let metric = Metric::find(&manifest.metrics, name).cloned().unwrap_or_default();
+        let better = Some(manifest.report.better.or(metric.better)?);
+        Some(Metric { name: name.to_owned(), better, ..metric })
+    }
+
+    /// Whether the metric `name` [saw test data](crate::Outcome::saw_test_data) in any run.
+    pub fn saw_test_data(&self, name: &str) -> bool {
+        self.finished().any(|(_, run)| run.leaky.iter().any(|leaky| leaky == name))
+    }
+
+    /// A row's mean of `metric`, signed so that lower is better, if every seed gave a figure.
+    pub fn loss(&self, row: usize, metric: &Metric) -> Option<f64> {
+        let values: Vec<f64> = self.done(row).filter_map(|run| run.number(&metric.name)).collect();
+        let sign = if metric.better == Some(Better::Lower) { 1.0 } else { -1.0 };
+        let loss = sign * mean(&values);
+        (values.len() == self.manifest().seeds.len() && !loss.is_nan()).then_some(loss)
+    }
+
+    /// The rows that compete with each other, in the order of the grid.
+    pub fn contests(&self) -> Vec<Vec<usize>> {
+        let manifest = self.manifest();
+        let keys: Vec<_> =
+            manifest.report.best_per.iter().map(|key| manifest.parameter(key)).collect();
+        let (mut contests, mut places) = (Vec::<Vec<usize>>::new(), HashMap::new());
+        for (at, row) in manifest.rows.iter().enumerate() {
+            let level =
+                |key: &Option<usize>| key.map_or(row.case, |it| Some(row.values[it] as usize));
+            let levels: Vec<_> = keys.iter().map(level).collect();
+            let place = *places.entry(levels).or_insert_with(|| {
+                contests.push(Vec::new());
+                contests.len() - 1
+            });
+            contests[place].push(at);
+        }
+        contests
+    }
+
+    /// The row that is best by `metric` in each contest of two or more. Of equals, the first.
+    pub fn best(&self, metric: &Metric) -> Vec<usize> {
+        if self.saw_test_data(&metric.name) {
+            return Vec::new();
+        }
+        let winner = |rows: Vec<usize>| {
+            let losses = rows.into_iter().filter_map(|row| Some((self.loss(row, metric)?, row)));
+            losses.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, row)| row)
+        };
+        self.contests().into_iter().filter(|rows| rows.len() > 1).filter_map(winner).collect()
+    }
+}

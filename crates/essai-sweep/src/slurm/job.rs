@@ -1,0 +1,196 @@
+//! The folder of one array, which holds all that its tasks need but their input files.
+//!
+//! ```text
+//! job.json    the config and its flags, as they were when it was submitted
+//! tasks       a line for each task: its settings and their seeds
+//! task.sh     the batch script
+//! N.log       what task N printed
+//! N.alone     the runs that task N must try one at a time
+//! cancelled   there if the sweep was cancelled
+//! ```
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::TASK_COMMAND;
+use crate::segment::read_part;
+use crate::setting::Point;
+use crate::store::{list, unique_name, write_durably, write_then_rename};
+use crate::{Digest, Error, Flag, Sweep, UsedFile};
+
+pub(super) const SCRIPT: &str = "task.sh";
+
+/// A run: the identity of its setting, and its seed.
+pub(super) type RunId = (Digest, u64);
+
+/// The runs that one task has of one setting.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Work {
+    pub point: Point,
+    /// The identity that the setting had when it was submitted.
+    pub setting: Digest,
+    pub seeds: Vec<u64>,
+}
+
+impl Work {
+    pub fn runs(&self) -> impl Iterator<Item = RunId> {
+        self.seeds.iter().map(|&seed| (self.setting, seed))
+    }
+}
+
+/// What a sweep was when it was submitted.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Frozen {
+    pub build: Digest,
+    /// Where the submitter stood, which paths are relative to.
+    pub directory: PathBuf,
+    pub config_path: PathBuf,
+    pub config: String,
+    pub flags: Vec<Flag>,
+    pub files: Vec<UsedFile>,
+    pub threads: usize,
+    /// Where each line of `tasks` starts, and where the last ends.
+    offsets: Vec<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Job {
+    pub folder: PathBuf,
+}
+
+impl Job {
+    /// Every job that was submitted for the results in `folder`.
+    pub fn all_in(folder: &Path) -> Result<Vec<Self>, Error> {
+        let folders = list(&folder.join("store/jobs"))?.into_iter().filter(|it| it.is_dir());
+        Ok(folders.map(|folder| Self { folder }).collect())
+    }
+
+    /// The job that this process is a task of, and the task's index. Slurm starts it in the folder.
+    pub fn current() -> Result<(Self, usize), Error> {
+        let folder = std::env::current_dir().map_err(Error::io(".".as_ref()))?;
+        let index = std::env::var("SLURM_ARRAY_TASK_ID").ok().and_then(|it| it.parse().ok());
+        Ok((Self { folder }, index.unwrap_or(0)))
+    }
+
+    /// Makes the folder of an array with these `tasks`, each some of the sweep's missing runs.
+    pub fn freeze(sweep: &Sweep, tasks: &[&[(usize, u64)]], threads: usize) -> Result<Self, Error> {
+        let (plan, manifest) = (&sweep.plan, sweep.manifest());
+        let config = plan.config.as_ref().expect("a sweep has a config");
+        copy_executable(sweep.folder(), manifest.build)?;
+        let folder = sweep.folder().join("store/jobs").join(unique_name());
+        let failed = |error: serde_json::Error| Error::io(&folder)(error.into());
+        let (mut lines, mut offsets) = (Vec::new(), vec![0]);
+        for runs in tasks {
+            let work = runs.chunk_by(|a, b| a.0 == b.0).map(|runs| Work {
+                point: plan.points[plan.settings[runs[0].0].0].clone(),
+                setting: sweep.id(runs[0].0),
+                seeds: runs.iter().map(|run| run.1).collect(),
+            });
+            serde_json::to_writer(&mut lines, &work.collect::<Vec<_>>()).map_err(failed)?;
+            lines.push(b'\n');
+            offsets.push(lines.len() as u64);
+        }
+        let frozen = Frozen {
+            build: manifest.build,
+            directory: std::env::current_dir().map_err(Error::io(".".as_ref()))?,
+            config_path: config.document.path.clone(),
+            config: config.document.text.clone(),
+            flags: config.flags.clone(),
+            files: manifest.files.clone(),
+            threads,
+            offsets,
+        };
+        let frozen = serde_json::to_vec(&frozen).map_err(failed)?;
+        // It holds no path and nothing that a user wrote, so nothing needs quoting.
+        let script = format!("#!/bin/sh\nexec ../../builds/{} {TASK_COMMAND}\n", manifest.build);
+        fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
+        for (name, content) in [("job.json", frozen), ("tasks", lines), (SCRIPT, script.into())] {
+            write_durably(&folder.join(name), &content)?;
+        }
+        Ok(Self { folder })
+    }
+
+    /// The folder of the results.
+    pub fn results(&self) -> &Path {
+        self.folder.ancestors().nth(3).unwrap_or(&self.folder)
+    }
+
+    /// Its name in Slurm's queue, which no other job has.
+    pub fn name(&self) -> String {
+        let own = self.folder.file_name().unwrap_or_default().to_string_lossy();
+        format!("essai-{}", own.rsplit('-').next().unwrap_or_default())
+    }
+
+    /// What the names of the segments of a task end in.
+    pub fn tag(&self, task: usize) -> String {
+        format!("-{}-{task}", self.name())
+    }
+
+    pub fn frozen(&self) -> Result<Frozen, Error> {
+        let path = self.folder.join("job.json");
+        parse(&path, &fs::read(&path).map_err(Error::io(&path))?)
+    }
+
+    pub fn work(&self, frozen: &Frozen, task: usize) -> Result<Vec<Work>, Error> {
+        let path = self.folder.join("tasks");
+        let Some(&[start, end]) = frozen.offsets.get(task..task.saturating_add(2)) else {
+            return Err(Error::Store { path, reason: format!("has no task {task}") });
+        };
+        parse(&path, &read_part(&path, start, end.saturating_sub(start))?)
+    }
+
+    /// The runs that were in flight together when an earlier worker of this task died.
+    pub fn suspects(&self, task: usize) -> Vec<RunId> {
+        let path = self.folder.join(format!("{task}.alone"));
+        fs::read(&path).ok().and_then(|bytes| parse(&path, &bytes).ok()).unwrap_or_default()
+    }
+
+    pub fn set_suspects(&self, task: usize, runs: &[RunId]) -> Result<(), Error> {
+        let bytes = serde_json::to_vec(runs).expect("numbers have a JSON form");
+        write_durably(&self.folder.join(format!("{task}.alone")), &bytes)
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.folder.join("cancelled").exists()
+    }
+
+    pub fn mark_cancelled(&self) -> Result<(), Error> {
+        if self.is_cancelled() {
+            Ok(())
+        } else {
+            write_durably(&self.folder.join("cancelled"), b"")
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(bytes).map_err(|error| Error::io(path)(error.into()))
+}
+
+/// Where the results in `folder` keep the executable of `build`.
+pub(super) fn executable(folder: &Path, build: Digest) -> PathBuf {
+    folder.join(format!("store/builds/{build}"))
+}
+
+fn copy_executable(folder: &Path, build: Digest) -> Result<(), Error> {
+    let copy = executable(folder, build);
+    if Digest::of_file(&copy).is_ok_and(|digest| digest == build) {
+        return Ok(());
+    }
+    fs::create_dir_all(folder.join("store/builds")).map_err(Error::io(folder))?;
+    // On Linux this is the running program even if a rebuild has since taken its path.
+    let own = File::open("/proc/self/exe").or_else(|_| File::open(std::env::current_exe()?));
+    let mut own = own.map_err(Error::io("the executable".as_ref()))?;
+    write_then_rename(&copy, |file| {
+        std::io::copy(&mut own, file)?;
+        file.set_permissions(own.metadata()?.permissions())?;
+        file.sync_data()
+    })?;
+    match Digest::of_file(&copy).map_err(Error::io(&copy))? {
+        digest if digest == build => Ok(()),
+        _ => Err(Error::Slurm("this program was rebuilt just now; run it again".to_owned())),
+    }
+}

@@ -1,0 +1,90 @@
+//! Sweeps as Slurm job arrays.
+//!
+//! A [`Cluster`] packs the missing runs into tasks, freezes the config and the executable in the
+//! store, and hands arrays to `sbatch`. Each task runs [`task`], which watches over a process that
+//! runs [`worker`]. The store says what is done and `squeue` what is queued; nothing else is
+//! shared.
+
+mod commands;
+mod job;
+mod options;
+mod submit;
+mod task;
+mod worker;
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use self::job::Job;
+pub use self::options::Options;
+pub use self::submit::{Cluster, Waited};
+pub use self::task::task;
+pub use self::worker::worker;
+use crate::{Digest, Error};
+
+/// The subcommand by which a program must call [`task`].
+pub const TASK_COMMAND: &str = "slurm_task";
+/// The subcommand by which a program must call [`worker`].
+pub const WORKER_COMMAND: &str = "slurm_worker";
+
+/// A folder's tasks in Slurm's queue.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Queued {
+    /// The ids of their jobs.
+    pub jobs: Vec<String>,
+    /// How many wait.
+    pub waiting: usize,
+    /// How many run, or are ending.
+    pub running: usize,
+}
+
+impl Queued {
+    fn of(tasks: &[commands::Task]) -> Self {
+        let mut jobs: Vec<String> = tasks.iter().map(|task| task.id.clone()).collect();
+        jobs.sort_by_key(|id| id.parse::<u64>().ok());
+        jobs.dedup();
+        let waiting = tasks.iter().filter(|task| task.state == "PENDING").count();
+        Self { jobs, waiting, running: tasks.len() - waiting }
+    }
+}
+
+/// What is queued for the results in `folder`. Asks Slurm only if a job was ever submitted there.
+pub fn queued(folder: &Path) -> Result<Queued, Error> {
+    Ok(Queued::of(&commands::queue(&Job::all_in(folder)?)?))
+}
+
+/// Cancels what is queued for the results in `folder`, and says what that was.
+pub fn cancel(folder: &Path) -> Result<Queued, Error> {
+    let jobs = Job::all_in(folder)?;
+    let queued = Queued::of(&commands::queue(&jobs)?);
+    jobs.iter().try_for_each(Job::mark_cancelled)?;
+    if !queued.jobs.is_empty() {
+        commands::cancel(&queued.jobs)?;
+    }
+    Ok(queued)
+}
+
+/// Deletes the jobs' folders and the executable of `build`, unless some of its tasks are queued.
+pub(crate) fn clear(folder: &Path, build: Digest) -> Result<(), Error> {
+    let mut jobs = Job::all_in(folder)?;
+    jobs.retain(|job| job.frozen().is_ok_and(|frozen| frozen.build == build));
+    // Results may have been copied to a machine that has no Slurm.
+    if !jobs.is_empty() && commands::is_installed() {
+        let ids: HashSet<_> = commands::queue(&jobs)?.into_iter().map(|task| task.id).collect();
+        if let Some(id) = ids.iter().min() {
+            let reason = format!("job {id} of build {} is queued; cancel it first", build.short());
+            return Err(Error::Store { path: folder.to_owned(), reason });
+        }
+    }
+    for job in jobs {
+        fs::remove_dir_all(&job.folder).map_err(Error::io(&job.folder))?;
+    }
+    let executable = job::executable(folder, build);
+    if executable.exists() {
+        fs::remove_file(&executable).map_err(Error::io(&executable))
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,232 @@
+//! A plan joined to its store: what is left to do, and the doing of one run.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::input::Shared;
+use crate::run::Gauge;
+use crate::{Digest, Error, Manifest, Outcome, Plan, Record, Results, Run, Session, Store, search};
+
+/// The most characters of a run's label that go into the name of its folder.
+const LABEL_CHARS: usize = 80;
+/// A sweep of more runs than this packs their files, and gives them no folder each.
+const MAX_FOLDERS: usize = 1000;
+
+/// A plan, with the store that its runs go into.
+///
+/// A search goes in rounds: run a sweep, and then its [next round](Self::next_round).
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) store: Arc<Store>,
+    /// The distinct runs without a result: a position in the plan's settings, and a seed.
+    pub(crate) missing: Arc<Vec<(usize, u64)>>,
+    /// How many of those have failed before.
+    failed: usize,
+    packs: bool,
+    damaged: usize,
+    replaces_another: bool,
+    /// The name of the manifest that this round or an earlier one stored.
+    stored_as: Option<String>,
+}
+
+impl Plan {
+    /// How many distinct runs a sweep into `folder` would do; of a search, in its first round.
+    /// Writes nothing.
+    pub fn missing_from(&self, folder: &Path) -> Result<usize, Error> {
+        Store::ensure_usable(folder)?;
+        if !Store::exists(folder) {
+            return Ok(self.settings.len() * self.manifest.seeds.len());
+        }
+        Ok(self.missing(&Store::open(folder)?)?.runs.len())
+    }
+
+    /// The runs of this round that `store` has no result of.
+    fn missing(&self, store: &Store) -> Result<Missing, Error> {
+        let mut missing = Missing::default();
+        let settings = self.settings.iter().enumerate();
+        if !self.manifest.is_decided() {
+            let results = Results::read(store, Arc::clone(&self.manifest))?;
+            settings.skip(self.tried).for_each(|(at, (row, _))| missing.add(at, &results, *row));
+            missing.damaged = results.damaged();
+        } else if let Some(reruns) = self.manifest.reruns() {
+            let rows: HashMap<_, _> = reruns.rows.iter().map(|row| row.setting).zip(0..).collect();
+            let results = Results::read(store, Arc::new(reruns))?;
+            for (at, (row, _)) in settings {
+                if let Some(&winner) = rows.get(&self.manifest.rows[*row].setting) {
+                    missing.add(at, &results, winner);
+                }
+            }
+            missing.damaged = results.damaged();
+        }
+        Ok(missing)
+    }
+}
+
+#[derive(Default)]
+struct Missing {
+    runs: Vec<(usize, u64)>,
+    failed: usize,
+    damaged: usize,
+}
+
+impl Missing {
+    fn add(&mut self, setting: usize, results: &Results, row: usize) {
+        for (seed, record) in results.runs(row) {
+            if record.is_none_or(|record| record.failure.is_some()) {
+                self.runs.push((setting, seed));
+                self.failed += usize::from(record.is_some());
+            }
+        }
+    }
+}
+
+impl Sweep {
+    /// Makes `plan` the latest sweep of `folder`, and finds what is left to do.
+    pub fn begin(plan: Plan, folder: &Path) -> Result<Self, Error> {
+        Self::round(plan, Arc::new(Store::create(folder)?), None)
+    }
+
+    fn round(plan: Plan, store: Arc<Store>, earlier: Option<&str>) -> Result<Self, Error> {
+        let Missing { runs, failed, damaged } = plan.missing(&store)?;
+        let packs = plan.manifest.planned_runs() > MAX_FOLDERS;
+        let mut sweep = Self { failed, packs, damaged, ..Self::of_runs(plan, store, runs) };
+        sweep.stored_as = earlier.map(str::to_owned);
+        // A search that is drawn again must not go back to showing its early rounds.
+        if sweep.missing() > sweep.failed || sweep.is_last_round() {
+            let (name, replaces) = sweep.store.set_latest(sweep.manifest(), earlier)?;
+            (sweep.stored_as, sweep.replaces_another) = (Some(name), replaces && earlier.is_none());
+        }
+        Ok(sweep)
+    }
+
+    /// Just these runs of `plan`, with their files packed.
+    pub(crate) fn of_runs(plan: Plan, store: Arc<Store>, missing: Vec<(usize, u64)>) -> Self {
+        Self {
+            plan: Arc::new(plan),
+            store,
+            missing: Arc::new(missing),
+            failed: 0,
+            packs: true,
+            damaged: 0,
+            replaces_another: false,
+            stored_as: None,
+        }
+    }
+
+    /// Whether no round follows this one, as always without a search.
+    pub fn is_last_round(&self) -> bool {
+        self.manifest().search.is_none() || self.manifest().is_decided()
+    }
+
+    /// What a search does once every run of this round has been tried: its next batch of
+    /// settings, or else the reruns of its winners. None after the last round, or while runs of
+    /// this one are pending.
+    pub fn next_round(&self, session: &Session) -> Result<Option<Self>, Error> {
+        if self.is_last_round() {
+            return Ok(None);
+        }
+        let results = self.results()?;
+        if results.counts().pending > 0 {
+            return Ok(None);
+        }
+        let mut plan = search::next(&self.plan, session, results)?;
+        plan.tried = self.plan.settings.len();
+        Self::round(plan, Arc::clone(&self.store), self.stored_as.as_deref()).map(Some)
+    }
+
+    /// What is swept.
+    pub fn manifest(&self) -> &Manifest {
+        &self.plan.manifest
+    }
+
+    /// The folder of the results.
+    pub fn folder(&self) -> &Path {
+        self.store.folder()
+    }
+
+    /// How many distinct runs had no result when it began.
+    pub fn missing(&self) -> usize {
+        self.missing.len()
+    }
+
+    /// How many of those have been tried before, and failed.
+    pub fn retries(&self) -> usize {
+        self.failed
+    }
+
+    /// How many torn or damaged records the store held when it began.
+    pub fn damaged(&self) -> usize {
+        self.damaged
+    }
+
+    /// Whether the folder's latest sweep was a different one until this began.
+    pub fn replaces_another(&self) -> bool {
+        self.replaces_another
+    }
+
+    /// What the store holds for it now.
+    pub fn results(&self) -> Result<Results, Error> {
+        Results::read(&self.store, Arc::clone(&self.plan.manifest))
+    }
+
+    /// The same, once it has let go of its settings, which a large sweep needs the room of.
+    pub fn into_results(self) -> Result<Results, Error> {
+        let (store, manifest) = (Arc::clone(&self.store), Arc::clone(&self.plan.manifest));
+        drop(self);
+        Results::read(&store, manifest)
+    }
+
+    /// The identity of the setting at this position in the plan.
+    pub(crate) fn id(&self, setting: usize) -> Digest {
+        self.manifest().rows[self.plan.settings[setting].0].setting
+    }
+
+    /// A run's config, setting and seed, for people.
+    pub(crate) fn label(&self, setting: usize, seed: u64) -> String {
+        let manifest = self.manifest();
+        format!("{}: {}", manifest.name, manifest.run_label(self.plan.settings[setting].0, seed))
+    }
+
+    /// Does a run and stores it, unless it was cut short. Gives the reason if it failed.
+    pub(crate) fn run(
+        &self,
+        (at, seed): (usize, u64),
+        shared: &Shared,
+        gauge: &Gauge,
+    ) -> Result<Option<String>, Error> {
+        let run = Run::new(seed, self.plan.wants, gauge);
+        match self.plan.settings[at].1.run(shared, &run) {
+            _ if run.was_cut_short() => Ok(None),
+            Err(failure) => {
+                self.store.append(Record::failed(self.id(at), seed, failure.reason()), &[])?;
+                Ok(Some(failure.reason().to_owned()))
+            }
+            Ok(outcome) => self.save(at, seed, outcome).map(|()| None),
+        }
+    }
+
+    fn save(&self, at: usize, seed: u64, outcome: Outcome) -> Result<(), Error> {
+        let mut files = if self.plan.wants.tables { outcome.file_names() } else { vec![] };
+        let mut contents = Vec::new();
+        if !files.is_empty() {
+            let folder = self.run_folder(self.plan.settings[at].0, seed);
+            match self.packs {
+                true => contents = outcome.contents().map_err(Error::io(self.folder()))?,
+                false => outcome.save(&self.folder().join(&folder))?,
+            }
+            files.iter_mut().for_each(|name| *name = format!("{folder}/{name}"));
+        }
+        self.store.append(Record::done(self.id(at), seed, outcome, files), &contents)
+    }
+
+    /// A name that people can find, ending in a hash that no other run has.
+    fn run_folder(&self, row: usize, seed: u64) -> String {
+        let plain = |c: char| if c.is_ascii_alphanumeric() || "=.-".contains(c) { c } else { '_' };
+        let label: String =
+            self.manifest().label(row).chars().map(plain).take(LABEL_CHARS).collect();
+        let id = Digest::of(&(self.manifest().rows[row].setting, seed)).short();
+        format!("runs/{}", format!("{label}_seed={seed}_{id}").trim_start_matches(['_', '.', '-']))
+    }
+}
