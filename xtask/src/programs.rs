@@ -14,8 +14,12 @@ pub fn root() -> &'static Path {
 
 /// `cargo SUBCOMMAND` on the release build of the `essai` program.
 pub fn cargo(subcommand: &str) -> Command {
+    cargo_on("essai", subcommand)
+}
+
+fn cargo_on(package: &str, subcommand: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
-    command.args([subcommand, "--release", "--package", "essai", "--manifest-path"]);
+    command.args([subcommand, "--release", "--package", package, "--manifest-path"]);
     command.arg(root().join("Cargo.toml"));
     command
 }
@@ -26,7 +30,16 @@ pub struct Essai(PathBuf);
 impl Essai {
     /// Builds it if need be.
     pub fn build() -> Result<Self> {
-        let messages = output(cargo("build").arg("--message-format=json-render-diagnostics"))?;
+        Self::built_by(&mut cargo("build"))
+    }
+
+    /// Builds an example of `package` that has the same command line.
+    pub fn example(package: &str, name: &str) -> Result<Self> {
+        Self::built_by(cargo_on(package, "build").args(["--example", name]))
+    }
+
+    fn built_by(cargo: &mut Command) -> Result<Self> {
+        let messages = output(cargo.arg("--message-format=json-render-diagnostics"))?;
         let executable =
             |line| Some(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?.into());
         messages.lines().find_map(executable).map(Self).context("cargo built no executable")

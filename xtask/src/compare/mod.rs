@@ -6,6 +6,7 @@ mod learn;
 mod localizer;
 mod mdp;
 mod resnet;
+mod sweep;
 
 use anyhow::{Result, bail};
 
@@ -19,6 +20,7 @@ const COMPARISONS: &[(&str, Comparison)] = &[
     ("localizer", localizer::run),
     ("mdp", mdp::run),
     ("resnet", resnet::run),
+    ("sweep", sweep::run),
 ];
 
 pub fn run(arguments: &[String]) -> Result<()> {

@@ -1,8 +1,8 @@
 //! Sweeps as Slurm job arrays.
 //!
 //! A [`Cluster`] packs the missing runs into tasks, freezes the config and the executable in the
-//! store, and hands arrays to `sbatch`. Each task runs [`task`], which watches over a process that
-//! runs [`worker`]. The store says what is done and `squeue` what is queued; nothing else is
+//! store, and hands arrays to `sbatch`. Each task runs [`task()`], which watches over a process that
+//! runs [`worker()`]. The store says what is done and `squeue` what is queued; nothing else is
 //! shared.
 
 mod commands;
@@ -23,9 +23,9 @@ pub use self::task::task;
 pub use self::worker::worker;
 use crate::{Digest, Error};
 
-/// The subcommand by which a program must call [`task`].
+/// The subcommand by which a program must call [`task()`].
 pub const TASK_COMMAND: &str = "slurm_task";
-/// The subcommand by which a program must call [`worker`].
+/// The subcommand by which a program must call [`worker()`].
 pub const WORKER_COMMAND: &str = "slurm_worker";
 
 /// A folder's tasks in Slurm's queue.
