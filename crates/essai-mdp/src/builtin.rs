@@ -131,3 +131,41 @@ pub fn inventory(states: usize, orders: usize, demand: f64) -> Result<Model, Mod
         }
     })
 }
+
+/// Munos's chain: states 1 to `states` in a line, whose two ends absorb and pay 1 a step. A move,
+/// `left` or `right`, succeeds with probability 0.9 and otherwise stays put.
+pub fn munos_chain(states: usize) -> Result<Model, ModelError> {
+    require(states >= 2, "a chain needs at least 2 states")?;
+    Model::from_fn(states, 2, |state, action, outcomes| {
+        if state == 0 || state == states - 1 {
+            outcomes.reward(1.0).to(state, 1.0);
+        } else {
+            outcomes.to(state + 2 * action - 1, 0.9).to(state, 0.1);
+        }
+    })?
+    .counting_from_one()
+    .with_action_names(["left", "right"])
+}
+
+/// The chain walk: a [`chain`] of states 1 to `states` that slips with probability 0.1, and in which
+/// two states pay 1.
+///
+/// They are 2 and 3 of 4 states, the ends of 20, and otherwise a fifth of the way from each end: 10
+/// and 41 of 50.
+pub fn chain_walk(states: usize) -> Result<Model, ModelError> {
+    require(states >= 2, "a chain needs at least 2 states")?;
+    check_size(states, 0)?;
+    let from_end = match states {
+        4 => 1,
+        20 => 0,
+        _ => states.div_ceil(5) - 1,
+    };
+    let pays = |state: usize| f64::from(state.min(states - 1 - state) == from_end);
+    Ok(chain(&(0..states).map(pays).collect::<Vec<_>>(), 0.1)?.counting_from_one())
+}
+
+/// Tsitsiklis and Van Roy's example: states 1 and 2 both lead to 2, and nothing is paid. With a
+/// state's number as its one feature, value iteration by least squares diverges above γ = 5/6.
+pub fn tsitsiklis_van_roy() -> Result<Model, ModelError> {
+    Ok(Model::from_fn(2, 1, |_, _, outcomes| _ = outcomes.to(1, 1.0))?.counting_from_one())
+}

@@ -27,12 +27,16 @@
 //!   ([`builtin`]).
 //! - [`solve`] handles each [`Criterion`]: discounted, finite horizon, total and average reward.
 //! - To evaluate a [`Policy`], solve [`Model::under`] it.
+//! - With the crate's feature `approximate`, the module of that name fits values to features and
+//!   bounds what that loses.
 //!
 //! The bounds of a [`Solution`] come from a plain application of `T` to the final values, however
 //! those were found, and allow for rounding. They are about the model as stored: its rewards and
 //! discount in `f64`, and each action's probabilities scaled to sum to 1. Anything short of the
 //! tolerance is a [`SolveError`].
 
+#[cfg(feature = "approximate")]
+pub mod approximate;
 pub mod builtin;
 #[doc(hidden)]
 pub mod memory;

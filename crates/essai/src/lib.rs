@@ -2,6 +2,7 @@
 //!
 //! To offer kinds of your own beside them, add to [`registry`] and pass it to [`essai_cli::main`].
 
+mod approximate;
 mod bandit;
 mod behavior;
 mod control;
@@ -24,6 +25,7 @@ pub fn registry() -> Registry {
         .with::<solve::Solve>()
         .with::<learn::Learn>()
         .with::<control::Control>()
+        .with::<approximate::Approximate>()
         .with::<bandit::Bandit>()
         .with::<behavior::Describe>()
         .with::<behavior::FitModels>()

@@ -219,6 +219,11 @@ impl Model {
         Ok(Self { states: renamed(&self.states, "state", names)?, ..self })
     }
 
+    /// Names the states 1, 2 and so on.
+    pub(crate) fn counting_from_one(self) -> Self {
+        Self { states: Labels::numbers(1, self.states.count()), ..self }
+    }
+
     /// Names the actions, in order.
     pub fn with_action_names<S: ToString>(
         self,

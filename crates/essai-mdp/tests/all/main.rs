@@ -1,5 +1,6 @@
 //! Tests of the models, readers and solvers.
 
+mod approximate;
 mod bounds;
 mod building;
 mod cassandra;

@@ -1,0 +1,61 @@
+//! What became of an iteration in the end.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::Iteration;
+
+/// Values this many times larger than any that the problem can have end the iteration.
+pub(super) const RUNAWAY: f64 = 1e6;
+/// Smaller ones count as diverging if their changes have grown this many times in a row.
+const GROWING: usize = 8;
+/// Values are the same if they differ by this share of their size.
+const SAME: f64 = 1e-6;
+
+/// How an iteration ended. The bounds hold in every case.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Finding {
+    /// The last step changed no value by more than a millionth of the largest.
+    Converged,
+    /// The values and policies repeat.
+    Cycles {
+        /// After how many steps.
+        period: usize,
+    },
+    /// The values have left the range of any that the problem can have, and are still growing.
+    Diverged,
+    /// None of these yet, as is usual with sampling.
+    Unsettled,
+}
+
+pub(super) fn fingerprint(policy: &[u32]) -> u64 {
+    FxBuildHasher.hash_one(policy)
+}
+
+impl Finding {
+    /// `policies` are fingerprints, and `scale` is the largest size that exact iteration could reach.
+    pub(super) fn of(iterations: &[Iteration], policies: &[u64], scale: f64) -> Self {
+        let Some(last) = iterations.last() else { return Self::Unsettled };
+        let count = iterations.len();
+        // Values that shrink towards zero are measured against their start.
+        if last.change <= SAME * last.size.max(1e-3 * iterations[0].size) {
+            return Self::Converged;
+        }
+        let mut steps = iterations.windows(2).rev().take(GROWING);
+        if count > GROWING
+            && last.size > scale
+            && steps.all(|pair| pair[1].change > pair[0].change * (1.0 + SAME))
+        {
+            return Self::Diverged;
+        }
+        let alike = |a: usize, b: usize| {
+            let (x, y) = (&iterations[a], &iterations[b]);
+            let gaps = [x.size - y.size, x.change - y.change, x.value_error - y.value_error];
+            policies[a] == policies[b] && gaps.iter().all(|gap| gap.abs() <= 1e-4 * last.change)
+        };
+        let repeats = |&period: &usize| (count - period..count).all(|at| alike(at, at - period));
+        (2..=count / 2).find(repeats).map_or(Self::Unsettled, |period| Self::Cycles { period })
+    }
+}

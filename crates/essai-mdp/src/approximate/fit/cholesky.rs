@@ -1,0 +1,61 @@
+//! Cholesky's factorisation of a matrix that may be singular.
+//!
+//! Unlike nalgebra's, it passes over dependent columns, and over the zeros that lead the columns of
+//! local features.
+
+use nalgebra::DMatrix;
+
+use crate::approximate::design::column;
+use crate::approximate::vector::{add_scaled, dot};
+
+/// The upper triangular U with `UᵀU` equal to the matrix, on the columns that are kept.
+#[derive(Clone, Debug)]
+pub(in crate::approximate) struct Cholesky {
+    upper: DMatrix<f64>,
+    /// Each column's first row that is not zero.
+    first: Vec<usize>,
+    pub kept: Vec<bool>,
+    /// The least share of a column's squared length that the earlier ones left unexplained.
+    pub least_share: f64,
+}
+
+impl Cholesky {
+    /// Factors the upper triangle. Of the `kept` columns, it drops those whose unexplained share
+    /// is below `tolerance`.
+    pub fn new(mut upper: DMatrix<f64>, mut kept: Vec<bool>, tolerance: f64) -> Self {
+        let (size, mut least_share) = (upper.nrows(), 1.0_f64);
+        let mut first = vec![0; size];
+        for j in 0..size {
+            let (earlier, rest) = upper.as_mut_slice().split_at_mut(j * size);
+            let current = &mut rest[..=j];
+            first[j] = current.iter().position(|&x| x != 0.0).unwrap_or(j);
+            for i in first[j]..j {
+                let (other, from) = (&earlier[i * size..], first[i].max(first[j]));
+                let rest = current[i] - dot(&current[from..i], &other[from..]);
+                current[i] = if kept[i] { rest / other[i] } else { 0.0 };
+            }
+            let above = &current[first[j]..j];
+            let pivot = current[j] - dot(above, above);
+            least_share = least_share.min(pivot / current[j]);
+            kept[j] &= pivot > tolerance * current[j];
+            current[j] = pivot.sqrt();
+        }
+        Self { upper, first, kept, least_share }
+    }
+
+    /// The solution for `right`, with zeros at the dropped columns.
+    pub fn solve(&self, mut right: Vec<f64>) -> Vec<f64> {
+        for (j, &first) in self.first.iter().enumerate() {
+            let column = column(&self.upper, j);
+            let rest = right[j] - dot(&column[first..j], &right[first..]);
+            right[j] = if self.kept[j] { rest / column[j] } else { 0.0 };
+        }
+        for (j, &first) in self.first.iter().enumerate().rev().filter(|(j, _)| self.kept[*j]) {
+            let column = column(&self.upper, j);
+            let value = right[j] / column[j];
+            right[j] = value;
+            add_scaled(&mut right[first..j], -value, &column[first..j]);
+        }
+        right
+    }
+}

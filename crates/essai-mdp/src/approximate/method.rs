@@ -1,0 +1,244 @@
+//! The methods of approximate dynamic programming, each as one step from a function to the next.
+
+use rand::Rng;
+
+use super::analysis::Current;
+use super::chain::Chain;
+use super::draws::Draws;
+use super::error::Error;
+use super::finding::fingerprint;
+use super::fit::Fitter;
+use super::vector::{add_scaled, difference};
+use super::{
+    Data, Distribution, FittedIteration, Linear, Loss, Points, Problem, Regressor, Replacement,
+    Sampling,
+};
+use crate::model::Dynamics;
+
+/// How policy iteration weights the states when it evaluates a policy. Errors are always measured
+/// under μ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Weighting {
+    /// By μ.
+    Mu,
+    /// By the policy's own long-run distribution from ν, as learning from its episodes would.
+    Stationary,
+}
+
+/// How each function is found from the last. The regressor ends up holding the final one, in
+/// rewards: for a model of costs, that is minus the expected cost.
+#[non_exhaustive]
+pub enum Method<'a> {
+    /// Fits `TV` at every state.
+    ValueIteration(&'a mut dyn Regressor),
+    /// Fits sampled values of `TV`, at states drawn afresh from μ at each step.
+    Sampled(&'a mut dyn Regressor, Sampling, &'a mut dyn Rng),
+    /// Fits the value of the last greedy policy.
+    PolicyIteration(&'a mut dyn Regressor, Weighting),
+    /// Evaluates that policy by least-squares temporal differences. The loss plays no part.
+    Lstd(&'a mut Linear, Weighting),
+    /// Lowers the loss of `TV − V` by Gauss-Newton steps. The loss is not convex in the weights, so
+    /// the minimum may be local.
+    BellmanResidual(&'a mut Linear),
+}
+
+/// What a method's error is measured against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Aim {
+    /// `T` of the last function.
+    Image,
+    /// The value of the last policy.
+    PolicyValue,
+    /// `T` of the new function itself.
+    OwnImage,
+}
+
+/// Writes the next function's values.
+pub(super) type Step<'a> = Box<dyn FnMut(&Current, &mut [f64]) -> Result<(), Error> + 'a>;
+
+fn finite<'a>(problem: &'a Problem, needs: &'static str) -> Result<&'a Dynamics, Error> {
+    problem.model().map(|model| &model.dynamics).ok_or(Error::Unsupported(needs))
+}
+
+impl Weighting {
+    /// The weights for `policy`, unless they are μ.
+    fn weights(self, problem: &Problem, policy: &[u32]) -> Result<Option<Distribution>, Error> {
+        if self == Self::Mu {
+            return Ok(None);
+        }
+        let model = finite(problem, "stationary weights need a finite model")?;
+        Chain { model, policy, discount: problem.process.discount }
+            .stationary(problem.nu())
+            .map(Some)
+    }
+}
+
+impl<'a> Method<'a> {
+    pub(super) fn aim(&self) -> Aim {
+        match self {
+            Self::ValueIteration(_) | Self::Sampled(..) => Aim::Image,
+            Self::PolicyIteration(..) | Self::Lstd(..) => Aim::PolicyValue,
+            Self::BellmanResidual(_) => Aim::OwnImage,
+        }
+    }
+
+    pub(super) fn into_step<'b>(
+        self,
+        problem: &'b Problem,
+        points: &'b Points,
+    ) -> Result<Step<'b>, Error>
+    where
+        'a: 'b,
+    {
+        let (mu, discount, mut started) = (problem.mu(), problem.process.discount, false);
+        Ok(match self {
+            Self::ValueIteration(regressor) => {
+                let mut image = vec![0.0; points.nrows()];
+                Box::new(move |current, next| {
+                    problem.process.image(&current.values, &mut image);
+                    let same_points = std::mem::replace(&mut started, true);
+                    regressor
+                        .fit_predict(&Data { same_points, ..Data::new(points, mu, &image)? }, next)
+                })
+            }
+            Self::Sampled(regressor, sampling, rng) => {
+                sampled(problem, points, regressor, sampling, rng)?
+            }
+            Self::PolicyIteration(regressor, weighting) => {
+                let mut weights = None;
+                Box::new(move |current, next| {
+                    if current.is_new {
+                        weights = weighting.weights(problem, &current.policy)?;
+                    }
+                    let same_weights = weights.is_none() || !current.is_new;
+                    let same_points = std::mem::replace(&mut started, true) && same_weights;
+                    let data =
+                        Data::new(points, weights.as_ref().unwrap_or(mu), &current.worth.values)?;
+                    regressor.fit_predict(&Data { same_points, ..data }, next)
+                })
+            }
+            Self::Lstd(linear, weighting) => {
+                let model = finite(problem, "LSTD needs a finite model")?;
+                Box::new(move |current, next| {
+                    if !current.is_new {
+                        next.copy_from_slice(&current.values);
+                        return Ok(());
+                    }
+                    let weights = weighting.weights(problem, &current.policy)?;
+                    let same_points = std::mem::replace(&mut started, true) && weights.is_none();
+                    let weights = weights.as_ref().unwrap_or(mu);
+                    let chain = Chain { model, policy: &current.policy, discount };
+                    linear.choose((points, weights, same_points), Loss::Squared, |fitter| {
+                        chain.fixed_point(fitter, weights).inspect(|w| fitter.design.times(w, next))
+                    })
+                })
+            }
+            Self::BellmanResidual(linear) => {
+                let model = finite(problem, "residual minimisation needs a finite model")?;
+                let mut descent = Descent {
+                    problem,
+                    model,
+                    loss: linear.loss,
+                    best: None,
+                    stuck: None,
+                    tried: Vec::new(),
+                };
+                Box::new(move |current, next| {
+                    let same_points = std::mem::replace(&mut started, true);
+                    // A feature that is zero under μ may still matter, at the states that follow.
+                    let everywhere = Distribution::uniform(points.nrows());
+                    linear.choose((points, &everywhere, same_points), Loss::Squared, |fitter| {
+                        descent
+                            .step(fitter, &current.policy)
+                            .inspect(|w| fitter.design.times(w, next))
+                    })
+                })
+            }
+        })
+    }
+}
+
+fn sampled<'a>(
+    problem: &'a Problem,
+    points: &'a Points,
+    regressor: &'a mut dyn Regressor,
+    sampling: Sampling,
+    rng: &'a mut dyn Rng,
+) -> Result<Step<'a>, Error> {
+    let discount = problem.process.discount;
+    sampling.check(points.ncols())?;
+    let Some(model) = problem.model() else {
+        let mut fitted = FittedIteration::new(&Replacement, discount, sampling)?;
+        return Ok(Box::new(move |_, next| {
+            fitted.step(regressor, rng)?;
+            regressor.predict(points, next)
+        }));
+    };
+    let draws = Draws::new(&model.dynamics, discount, sampling, problem.mu())?;
+    let even = Distribution::uniform(sampling.states);
+    Ok(Box::new(move |current, next| {
+        let (states, targets) = draws.draw(&current.values, rng);
+        regressor.fit(&Data::new(&points.select_rows(&states), &even, &targets)?)?;
+        regressor.predict(points, next)
+    }))
+}
+
+/// The search for weights with a small Bellman residual.
+///
+/// While the greedy policy stays the same the residual is linear in the weights, so one fit gives
+/// the point to head for. If no step that way helps, the weights are at a kink, and the policy that
+/// is greedy at that point is tried next.
+struct Descent<'a> {
+    problem: &'a Problem,
+    model: &'a Dynamics,
+    loss: Loss,
+    /// The best weights so far, and their residual.
+    best: Option<(Vec<f64>, f64)>,
+    /// The policy to try after a step that failed.
+    stuck: Option<Vec<u32>>,
+    /// The fingerprints of the policies that have failed since the last step that helped.
+    tried: Vec<u64>,
+}
+
+impl Descent<'_> {
+    fn step(&mut self, features: &Fitter, greedy: &[u32]) -> Result<Vec<f64>, Error> {
+        let (process, mu) = (&self.problem.process, self.problem.mu());
+        let policy = self.stuck.as_deref().unwrap_or(greedy);
+        let fingerprint = fingerprint(policy);
+        if let Some((weights, _)) = self.best.as_ref().filter(|_| self.tried.contains(&fingerprint))
+        {
+            return Ok(weights.clone());
+        }
+        let chain = Chain { model: self.model, policy, discount: process.discount };
+        let fitter = Fitter::new(chain.differences(&features.design)?, mu, self.loss)?;
+        let aim = fitter.as_given(&fitter.fit(&chain.rewards()));
+
+        let (mut values, mut image) = (vec![0.0; policy.len()], vec![0.0; policy.len()]);
+        let mut residual = |weights: &[f64]| {
+            features.design.times(weights, &mut values);
+            process.image(&values, &mut image);
+            self.loss.measure(&difference(&image, &values), mu)
+        };
+        let (from, least) = match self.best.take() {
+            Some(best) => best,
+            None => (vec![0.0; aim.len()], residual(&vec![0.0; aim.len()])?),
+        };
+        let way = difference(&aim, &from);
+        for halvings in 0..12 {
+            let mut weights = from.clone();
+            add_scaled(&mut weights, 0.5_f64.powi(halvings), &way);
+            let size = residual(&weights)?;
+            if size < least * (1.0 - 1e-9) {
+                (self.best, self.stuck, self.tried) =
+                    (Some((weights.clone(), size)), None, Vec::new());
+                return Ok(weights);
+            }
+        }
+        features.design.times(&aim, &mut values);
+        (self.best, self.stuck) =
+            (Some((from.clone(), least)), Some(process.greedy(&values).policy));
+        self.tried.push(fingerprint);
+        Ok(from)
+    }
+}

@@ -1,0 +1,82 @@
+//! Kernels on slices, compiled for the widest vectors that the CPU has.
+
+use essai_simd::{Vector, dispatch, exp, level, ln, prelude::*};
+
+type Lanes<S> = Vector<S, f64>;
+
+#[inline(always)]
+pub(super) fn dot_with<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    let lanes = Lanes::<S>::LEN;
+    let (a, b) = (a.chunks_exact(4 * lanes), b[..a.len()].chunks_exact(4 * lanes));
+    let rest: f64 = a.remainder().iter().zip(b.remainder()).map(|(a, b)| a * b).sum();
+    let mut sums = [Lanes::<S>::splat(simd, 0.0); 4];
+    for (a, b) in a.zip(b) {
+        for (k, sum) in sums.iter_mut().enumerate() {
+            let a = Lanes::<S>::from_slice(simd, &a[k * lanes..(k + 1) * lanes]);
+            *sum = a.mul_add(Lanes::<S>::from_slice(simd, &b[k * lanes..(k + 1) * lanes]), *sum);
+        }
+    }
+    ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum() + rest
+}
+
+/// `Σ a b`, over the length of `a`.
+pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    dispatch!(level(), simd => dot_with(simd, a, b))
+}
+
+/// `y ← f(y, x)` entry by entry, for an `f` that the compiler can vectorise.
+#[inline(always)]
+pub(super) fn update(y: &mut [f64], x: &[f64], f: impl Fn(f64, f64) -> f64) {
+    dispatch!(level(), _simd => y.iter_mut().zip(x).for_each(|(y, &x)| *y = f(*y, x)));
+}
+
+/// `y ← f(a, b)` entry by entry.
+#[inline(always)]
+pub(super) fn combine(y: &mut [f64], a: &[f64], b: &[f64], f: impl Fn(f64, f64) -> f64) {
+    dispatch!(level(), _simd => for ((y, &a), &b) in y.iter_mut().zip(a).zip(b) {
+        *y = f(a, b);
+    });
+}
+
+/// `y ← y + factor x`.
+pub(super) fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
+    update(y, x, |y, x| y + factor * x);
+}
+
+/// `a − b`.
+pub(super) fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a - b).collect()
+}
+
+/// The largest absolute value; NaN if there is one.
+pub(super) fn largest(values: &[f64]) -> f64 {
+    // Without its sign, a float's bits are ordered as it is, and NaN comes last.
+    let bits = values.iter().map(|value| value.abs().to_bits());
+    f64::from_bits(dispatch!(level(), _simd => bits.fold(0, u64::max)))
+}
+
+#[inline(always)]
+fn apply<S: Simd>(simd: S, values: &mut [f64], f: impl Fn(Lanes<S>) -> Lanes<S>) {
+    let mut chunks = values.chunks_exact_mut(Lanes::<S>::LEN);
+    for chunk in &mut chunks {
+        f(Lanes::<S>::from_slice(simd, chunk)).store_slice(chunk);
+    }
+    for value in chunks.into_remainder() {
+        *value = f(Lanes::<S>::splat(simd, *value))[0];
+    }
+}
+
+#[expect(clippy::redundant_closure, reason = "only a closure can be told to inline")]
+pub(super) fn exponentiate(values: &mut [f64]) {
+    dispatch!(level(), simd => apply(simd, values, #[inline(always)] |x| exp(x)));
+}
+
+#[expect(clippy::redundant_closure, reason = "only a closure can be told to inline")]
+pub(super) fn take_logarithms(values: &mut [f64]) {
+    dispatch!(level(), simd => apply(simd, values, #[inline(always)] |x| ln(x)));
+}
+
+/// Raises numbers that are not negative to a power other than 0.
+pub(super) fn raise(values: &mut [f64], power: f64) {
+    dispatch!(level(), simd => apply(simd, values, #[inline(always)] |x| exp(ln(x) * power)));
+}
