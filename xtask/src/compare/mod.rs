@@ -1,5 +1,6 @@
 //! Essai and its peers, timed side by side in one run. Each comparison prints Markdown tables.
 
+mod approximate;
 mod bandit;
 mod fit;
 mod learn;
@@ -14,6 +15,7 @@ use anyhow::{Result, bail};
 type Comparison = fn(&[String]) -> Result<()>;
 
 const COMPARISONS: &[(&str, Comparison)] = &[
+    ("approximate", approximate::run),
     ("bandit", bandit::run),
     ("fit", fit::run),
     ("learn", learn::run),

@@ -185,7 +185,7 @@ fn run(
         Some(actions) => slots(problem, actions)?,
         None => greedy.policy.clone(),
     };
-    let scale = process.scale.max(largest(&values));
+    let mut scale = process.scale.max(largest(&values));
     let mut current = Current { worth: process.evaluate(&policy)?, values, policy, is_new: true };
     let mut ledger = Ledger::new(problem, plan.norm, aim, &current, greedy);
 
@@ -207,6 +207,9 @@ fn run(
             current.worth = process.evaluate(&current.policy)?;
         }
         let iteration = ledger.enter(&current, greedy, change);
+        if iterations.is_empty() {
+            scale = scale.max(iteration.size);
+        }
         // Only value iteration feeds on its own values.
         ran_away = aim == Aim::Image && iteration.size > RUNAWAY * scale;
         iterations.push(iteration);

@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 use super::design::{BLOCK, Design, column, mix};
 use super::error::{Error, check_finite, check_length, require};
 use super::vector::{combine, exponentiate, update};
-use super::{MAX_FEATURE_VALUES, MAX_FEATURES, Points};
+use super::{MAX_FEATURE_VALUES, MAX_FEATURES, Points, chebyshev};
 use crate::model::rows::Rows;
 
 /// The box in which states lie: a least and a greatest value for each coordinate.
@@ -40,10 +40,15 @@ impl Domain {
         check_length("coordinates", points.ncols(), self.dimension())
     }
 
+    /// A coordinate's least value, and one over its range.
+    fn scaling(&self, axis: usize) -> (f64, f64) {
+        let (low, high) = self.0[axis];
+        (low, if high > low { 1.0 / (high - low) } else { 0.0 })
+    }
+
     /// The map from one coordinate's range onto [0, 1].
     pub(super) fn to_unit(&self, axis: usize) -> impl Fn(f64) -> f64 + Copy + use<> {
-        let (low, high) = self.0[axis];
-        let scale = if high > low { 1.0 / (high - low) } else { 0.0 };
+        let (low, scale) = self.scaling(axis);
         move |x| (x - low) * scale
     }
 
@@ -115,6 +120,8 @@ enum Term {
 #[derive(Clone, Debug)]
 enum Form {
     Given,
+    /// Chebyshev polynomials of one coordinate.
+    Series,
     Terms(Vec<Term>),
     /// The centres one after the other, and the bumps' width.
     Bumps(Vec<f64>, f64),
@@ -171,6 +178,9 @@ impl Basis {
         };
         let (count, form) = match features {
             Features::Given => (dimension, Form::Given),
+            Features::Chebyshev { degree } if dimension == 1 => {
+                (degree.saturating_add(1), Form::Series)
+            }
             Features::Polynomial { degree } | Features::Chebyshev { degree } => {
                 let terms = terms(dimension, degree, features == Features::Chebyshev { degree })?;
                 (terms.len(), Form::Terms(terms))
@@ -235,7 +245,7 @@ impl Basis {
                     let centre = &centres[(j - 1) * points.ncols()..][..points.ncols()];
                     self.domain.bump(points, rows.clone(), (centre, *width), out);
                 }
-                Form::Cells { .. } => unreachable!("cells are sparse"),
+                Form::Series | Form::Cells { .. } => unreachable!("these make no dense matrix"),
             }
         }
     }
@@ -267,7 +277,11 @@ impl Basis {
         self.check_size(points.nrows())?;
         check_finite("features and coordinates", points.as_slice(), points.nrows())?;
         let count = points.nrows();
-        if let Form::Cells { tilings, .. } = self.form {
+        if let Form::Series = self.form {
+            let unit = self.domain.to_unit(0);
+            let xs = points.as_slice().iter().map(|&x| 2.0 * unit(x) - 1.0).collect();
+            return Ok(Design::Chebyshev { xs, features: self.count });
+        } else if let Form::Cells { tilings, .. } = self.form {
             let start = (0..=count).map(|point| (point * tilings) as u32).collect();
             let mut rows = Rows { start, ..Rows::default() };
             self.visit_cells(points, |_, feature| rows.push(feature as u32, 1.0));
@@ -291,7 +305,11 @@ impl Basis {
         self.domain.check(points)?;
         check_length("weights", weights.len(), self.count)?;
         check_length("places for values", values.len(), points.nrows())?;
-        if let Form::Cells { .. } = self.form {
+        if let Form::Series = self.form {
+            let (least, scale) = self.domain.scaling(0);
+            chebyshev::sum(weights, points.as_slice(), [2.0 * scale, least], values);
+            return Ok(());
+        } else if let Form::Cells { .. } = self.form {
             values.fill(0.0);
             self.visit_cells(points, |point, feature| values[point] += weights[feature]);
             return Ok(());

@@ -36,6 +36,7 @@ impl<'a> Chain<'a> {
     /// `Φ − γPΦ`.
     pub fn differences(self, design: &Design) -> Result<Design, Error> {
         match design {
+            Design::Chebyshev { .. } => self.differences(&design.written_out()),
             Design::Dense(features) => {
                 let mut differences = features.clone();
                 for j in 0..features.ncols() {

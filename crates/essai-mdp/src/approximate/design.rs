@@ -1,8 +1,11 @@
 //! The matrix Φ of features, with a row for each point, and the products that fits are made of.
 
+use std::borrow::Cow;
+
 use essai_simd::{dispatch, level};
 use nalgebra::DMatrix;
 
+use super::chebyshev;
 use super::vector::{add_scaled, combine, dot, dot_with};
 use crate::model::rows::Rows;
 
@@ -14,6 +17,11 @@ const MOST_CANCELLATION: f64 = 1e10;
 #[derive(Clone, Debug)]
 pub(super) enum Design {
     Dense(DMatrix<f64>),
+    /// The first Chebyshev polynomials, at these places in [−1, 1].
+    Chebyshev {
+        xs: Vec<f64>,
+        features: usize,
+    },
     /// The `probability` of these rows holds the features' values.
     Sparse {
         rows: Rows,
@@ -55,6 +63,7 @@ impl Design {
     pub fn points(&self) -> usize {
         match self {
             Self::Dense(matrix) => matrix.nrows(),
+            Self::Chebyshev { xs, .. } => xs.len(),
             Self::Sparse { rows, .. } => rows.len(),
         }
     }
@@ -62,7 +71,17 @@ impl Design {
     pub fn features(&self) -> usize {
         match self {
             Self::Dense(matrix) => matrix.ncols(),
-            Self::Sparse { features, .. } => *features,
+            Self::Chebyshev { features, .. } | Self::Sparse { features, .. } => *features,
+        }
+    }
+
+    /// The same features, with any polynomials written out.
+    pub fn written_out(&self) -> Cow<'_, Self> {
+        match self {
+            Self::Chebyshev { xs, features } => {
+                Cow::Owned(Self::Dense(chebyshev::matrix(*features, xs)))
+            }
+            _ => Cow::Borrowed(self),
         }
     }
 
@@ -70,6 +89,7 @@ impl Design {
     pub fn times(&self, weights: &[f64], out: &mut [f64]) {
         match self {
             Self::Dense(matrix) => mix(matrix.as_slice(), matrix.nrows(), weights, out),
+            Self::Chebyshev { xs, .. } => chebyshev::sum(weights, xs, [1.0, -1.0], out),
             Self::Sparse { rows, .. } => {
                 out.iter_mut()
                     .enumerate()
@@ -89,6 +109,7 @@ impl Design {
                     }
                 }
             }
+            Self::Chebyshev { xs, features } => sums = chebyshev::moments(*features, xs, values),
             Self::Sparse { rows, .. } => {
                 for (i, value) in values.iter().enumerate() {
                     rows.row(i).entries().for_each(|(j, x)| sums[j as usize] += x * value);
@@ -100,10 +121,13 @@ impl Design {
 
     /// `Φᵀ diag(weights) Φ`, of which only the upper triangle is sure to be filled in.
     pub fn gram(&self, weights: &[f64]) -> DMatrix<f64> {
-        self.cross(weights, self)
+        match self {
+            Self::Chebyshev { xs, features } => chebyshev::gram(*features, xs, weights),
+            _ => self.cross(weights, self),
+        }
     }
 
-    /// `Φᵀ diag(weights) Ψ`, for a Ψ of the same shape and storage.
+    /// `Φᵀ diag(weights) Ψ`, for a Ψ of the same shape that is sparse only if Φ is.
     pub fn cross(&self, weights: &[f64], other: &Self) -> DMatrix<f64> {
         let features = self.features();
         let mut product = DMatrix::zeros(features, features);
@@ -130,6 +154,13 @@ impl Design {
                             .entries()
                             .for_each(|(i, x)| sums[i as usize] += weight * x * y);
                     }
+                }
+            }
+            (Self::Chebyshev { .. }, Self::Dense(right)) => {
+                let mut weighted = vec![0.0; weights.len()];
+                for j in 0..features {
+                    combine(&mut weighted, weights, column(right, j), |w, x| w * x);
+                    column_mut(&mut product, j).copy_from_slice(&self.transposed_times(&weighted));
                 }
             }
             _ => unreachable!("both matrices come from one basis"),

@@ -3,12 +3,11 @@
 use rand::Rng;
 
 use super::analysis::Current;
+use super::backup::Backup;
 use super::chain::Chain;
+use super::descent::Descent;
 use super::draws::Draws;
 use super::error::Error;
-use super::finding::fingerprint;
-use super::fit::Fitter;
-use super::vector::{add_scaled, difference};
 use super::{
     Data, Distribution, FittedIteration, Linear, Loss, Points, Problem, Regressor, Replacement,
     Sampling,
@@ -94,9 +93,10 @@ impl<'a> Method<'a> {
         let (mu, discount, mut started) = (problem.mu(), problem.process.discount, false);
         Ok(match self {
             Self::ValueIteration(regressor) => {
-                let mut image = vec![0.0; points.nrows()];
+                let (mut backup, mut image) =
+                    (Backup::new(&problem.process), vec![0.0; points.nrows()]);
                 Box::new(move |current, next| {
-                    problem.process.image(&current.values, &mut image);
+                    backup.apply(&current.values, &mut image)?;
                     let same_points = std::mem::replace(&mut started, true);
                     regressor
                         .fit_predict(&Data { same_points, ..Data::new(points, mu, &image)? }, next)
@@ -136,23 +136,23 @@ impl<'a> Method<'a> {
             }
             Self::BellmanResidual(linear) => {
                 let model = finite(problem, "residual minimisation needs a finite model")?;
-                let mut descent = Descent {
-                    problem,
-                    model,
-                    loss: linear.loss,
-                    best: None,
-                    stuck: None,
-                    tried: Vec::new(),
-                };
-                Box::new(move |current, next| {
-                    let same_points = std::mem::replace(&mut started, true);
-                    // A feature that is zero under μ may still matter, at the states that follow.
-                    let everywhere = Distribution::uniform(points.nrows());
-                    linear.choose((points, &everywhere, same_points), Loss::Squared, |fitter| {
-                        descent
-                            .step(fitter, &current.policy)
-                            .inspect(|w| fitter.design.times(w, next))
-                    })
+                // A feature that is zero under μ may still matter, at the states that follow.
+                let (everywhere, loss) = (Distribution::uniform(points.nrows()), linear.loss);
+                let mut descent = None;
+                Box::new(move |_, next| {
+                    linear.choose(
+                        (points, &everywhere, descent.is_some()),
+                        Loss::Squared,
+                        |fitter| {
+                            let descent = match &mut descent {
+                                Some(descent) => descent,
+                                none => {
+                                    none.insert(Descent::new(problem, model, &fitter.design, loss)?)
+                                }
+                            };
+                            descent.step(&fitter.design).inspect(|w| fitter.design.times(w, next))
+                        },
+                    )
                 })
             }
         })
@@ -179,66 +179,12 @@ fn sampled<'a>(
     let even = Distribution::uniform(sampling.states);
     Ok(Box::new(move |current, next| {
         let (states, targets) = draws.draw(&current.values, rng);
-        regressor.fit(&Data::new(&points.select_rows(&states), &even, &targets)?)?;
+        let mut drawn = Vec::with_capacity(states.len() * points.ncols());
+        for axis in points.as_slice().chunks(points.nrows()) {
+            drawn.extend(states.iter().map(|&state| axis[state]));
+        }
+        let drawn = Points::from_vec(states.len(), points.ncols(), drawn);
+        regressor.fit(&Data::new(&drawn, &even, &targets)?)?;
         regressor.predict(points, next)
     }))
-}
-
-/// The search for weights with a small Bellman residual.
-///
-/// While the greedy policy stays the same the residual is linear in the weights, so one fit gives
-/// the point to head for. If no step that way helps, the weights are at a kink, and the policy that
-/// is greedy at that point is tried next.
-struct Descent<'a> {
-    problem: &'a Problem,
-    model: &'a Dynamics,
-    loss: Loss,
-    /// The best weights so far, and their residual.
-    best: Option<(Vec<f64>, f64)>,
-    /// The policy to try after a step that failed.
-    stuck: Option<Vec<u32>>,
-    /// The fingerprints of the policies that have failed since the last step that helped.
-    tried: Vec<u64>,
-}
-
-impl Descent<'_> {
-    fn step(&mut self, features: &Fitter, greedy: &[u32]) -> Result<Vec<f64>, Error> {
-        let (process, mu) = (&self.problem.process, self.problem.mu());
-        let policy = self.stuck.as_deref().unwrap_or(greedy);
-        let fingerprint = fingerprint(policy);
-        if let Some((weights, _)) = self.best.as_ref().filter(|_| self.tried.contains(&fingerprint))
-        {
-            return Ok(weights.clone());
-        }
-        let chain = Chain { model: self.model, policy, discount: process.discount };
-        let fitter = Fitter::new(chain.differences(&features.design)?, mu, self.loss)?;
-        let aim = fitter.as_given(&fitter.fit(&chain.rewards()));
-
-        let (mut values, mut image) = (vec![0.0; policy.len()], vec![0.0; policy.len()]);
-        let mut residual = |weights: &[f64]| {
-            features.design.times(weights, &mut values);
-            process.image(&values, &mut image);
-            self.loss.measure(&difference(&image, &values), mu)
-        };
-        let (from, least) = match self.best.take() {
-            Some(best) => best,
-            None => (vec![0.0; aim.len()], residual(&vec![0.0; aim.len()])?),
-        };
-        let way = difference(&aim, &from);
-        for halvings in 0..12 {
-            let mut weights = from.clone();
-            add_scaled(&mut weights, 0.5_f64.powi(halvings), &way);
-            let size = residual(&weights)?;
-            if size < least * (1.0 - 1e-9) {
-                (self.best, self.stuck, self.tried) =
-                    (Some((weights.clone(), size)), None, Vec::new());
-                return Ok(weights);
-            }
-        }
-        features.design.times(&aim, &mut values);
-        (self.best, self.stuck) =
-            (Some((from.clone(), least)), Some(process.greedy(&values).policy));
-        self.tried.push(fingerprint);
-        Ok(from)
-    }
 }

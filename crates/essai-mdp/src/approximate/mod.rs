@@ -34,10 +34,13 @@
 //! - [`FittedIteration`] runs on a [`Simulator`] of your own, where no true loss is known.
 
 mod analysis;
+mod backup;
 mod basis;
 mod bounds;
 mod chain;
+mod chebyshev;
 mod concentrability;
+mod descent;
 mod design;
 mod draws;
 mod error;

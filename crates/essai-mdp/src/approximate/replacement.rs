@@ -1,5 +1,6 @@
 //! The optimal replacement problem, on continuous states (Rust, 1987).
 
+use essai_simd::{dispatch, level};
 use rand::{Rng, RngExt};
 
 use super::process::Best;
@@ -42,8 +43,10 @@ fn draw_uniform(rng: &mut dyn Rng, values: &mut [f64]) {
     for values in values.chunks_mut(bits.len()) {
         let bits = &mut bits[..values.len()];
         rng.fill(bits);
-        let uniform = |&bits: &u32| (f64::from(bits) + 0.5) / (1_u64 << 32) as f64;
-        values.iter_mut().zip(bits.iter().map(uniform)).for_each(|(value, drawn)| *value = drawn);
+        let uniform = |&mut bits: &mut u32| (f64::from(bits) + 0.5) / (1_u64 << 32) as f64;
+        dispatch!(level(), _simd => for (value, bits) in values.iter_mut().zip(bits) {
+        *value = uniform(bits);
+        });
     }
 }
 

@@ -17,13 +17,15 @@ pub(in crate::approximate) struct Cholesky {
     pub kept: Vec<bool>,
     /// The least share of a column's squared length that the earlier ones left unexplained.
     pub least_share: f64,
+    /// The least squared length that they left.
+    pub least_pivot: f64,
 }
 
 impl Cholesky {
     /// Factors the upper triangle. Of the `kept` columns, it drops those whose unexplained share
     /// is below `tolerance`.
     pub fn new(mut upper: DMatrix<f64>, mut kept: Vec<bool>, tolerance: f64) -> Self {
-        let (size, mut least_share) = (upper.nrows(), 1.0_f64);
+        let (size, mut least_share, mut least_pivot) = (upper.nrows(), 1.0_f64, f64::INFINITY);
         let mut first = vec![0; size];
         for j in 0..size {
             let (earlier, rest) = upper.as_mut_slice().split_at_mut(j * size);
@@ -36,11 +38,12 @@ impl Cholesky {
             }
             let above = &current[first[j]..j];
             let pivot = current[j] - dot(above, above);
-            least_share = least_share.min(pivot / current[j]);
+            (least_share, least_pivot) =
+                (least_share.min(pivot / current[j]), least_pivot.min(pivot));
             kept[j] &= pivot > tolerance * current[j];
             current[j] = pivot.sqrt();
         }
-        Self { upper, first, kept, least_share }
+        Self { upper, first, kept, least_share, least_pivot }
     }
 
     /// The solution for `right`, with zeros at the dropped columns.

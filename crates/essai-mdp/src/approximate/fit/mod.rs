@@ -101,6 +101,12 @@ impl Fitter {
             gram => Ok(Cholesky::new(gram, vec![true; design.features()], DEPENDENT)),
         };
         let (mut factor, mut transform) = (factor_of(&design)?, None);
+        if matches!(design, Design::Chebyshev { .. }) && factor.least_pivot < WELL_SEPARATED / 10.0
+        {
+            // Their Gram matrix is good only to a rounding of its largest entry, which is 1.
+            design = design.written_out().into_owned();
+            factor = factor_of(&design)?;
+        }
         if let Design::Dense(matrix) = &mut design
             && factor.least_share < WELL_SEPARATED
         {

@@ -140,19 +140,16 @@ fn the_worst_case_attains_the_bounds() {
     // State 0 pays nothing for ever. Each later one leads down for nothing, or stays at a cost just
     // small enough to look better after errors of ±ε at the frontier (Scherrer and Lesner, 2012).
     let (discount, fits) = (0.8_f64, 40);
-    let model = Model::from_fn(fits + 2, 2, |state, stays, outcomes| match stays {
-        0 => _ = outcomes.to(state.saturating_sub(1), 1.0),
-        _ if state == 0 => {}
-        _ => {
-            _ = outcomes.to(state, 1.0).reward(
-                1e-6 - 2.0 * (discount - discount.powi(state as i32)) / (1.0 - discount)
-                    - 2e-6 * f64::from(state <= fits),
-            )
-        }
+    let model = Model::from_fn(fits + 1, 2, |state, stays, outcomes| {
+        let cost = 2.0 * (discount - discount.powi(state as i32 + 1)) / (1.0 - discount);
+        match stays {
+            0 => outcomes.to(state.saturating_sub(1), 1.0),
+            _ => outcomes.to(state, 1.0).reward(1e-6 * f64::from(state == fits) - cost),
+        };
     });
     let problem = Problem::new(model.unwrap(), discount).unwrap();
-    let mut spoiler = scripted(fits + 2, |fit, state, y| {
-        y + f64::from(state == fit + 1) - f64::from(state == fit)
+    let mut spoiler = scripted(fits + 1, |fit, state, y| {
+        y + f64::from(state == fit) - f64::from(state + 1 == fit)
     });
     let method = Method::ValueIteration(&mut spoiler);
     let last = *analyse(&problem, &problem.coordinates(), method, &Plan::new(fits)).unwrap().last();
@@ -241,4 +238,35 @@ fn a_hundred_thousand_states_are_analysed_sparsely() {
     let analysis =
         analyse(&problem, &points, Method::Lstd(values, Weighting::Mu), &Plan::new(2)).unwrap();
     assert!(analysis.last().loss > 0.0 && analysis.last().loss <= analysis.last().bound());
+}
+
+#[test]
+fn value_iteration_backs_up_every_shape_of_model_exactly() {
+    let rng = &mut rng(0);
+    let shaped = [
+        builtin::chain_walk(77),
+        builtin::forest(41, 0.1),
+        builtin::maze(9, 0.2, 0.2, rng),
+        builtin::garnet(50, 4, 12, rng),
+        builtin::inventory(40, 9, 3.0),
+    ];
+    let random = (0..40).map(|seed| random_model(seed, (40, 5), true, |u| u - 0.5));
+    for model in shaped.into_iter().map(Result::unwrap).chain(random) {
+        let states = model.states().count();
+        let mut values: Vec<f64> = (0..states).map(|_| rng.random()).collect();
+        let (plan, even) =
+            (Plan::new(5).first_values(values.clone()), Distribution::uniform(states));
+        let problem = Problem::weighted(model.clone(), 0.9, even.clone(), even, 0).unwrap();
+        let (points, mut exact) =
+            (Points::from_fn(states, 1, |x, _| x as f64), scripted(states, |_, _, y| y));
+        let analysis =
+            analyse(&problem, &points, Method::ValueIteration(&mut exact), &plan).unwrap();
+        for _ in 0..5 {
+            let best = |x| {
+                model.choices(x).map(|choice| choice.q_value(0.9, &values)).fold(f64::MIN, f64::max)
+            };
+            values = (0..states).map(best).collect();
+        }
+        assert!(distance(&analysis.values, &values) < 1e-12);
+    }
 }

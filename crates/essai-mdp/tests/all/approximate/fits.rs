@@ -234,8 +234,10 @@ fn a_network_learns_a_curve_and_heeds_its_loss() {
     let mut spoilt = curve.clone();
     spoilt.iter_mut().step_by(10).for_each(|y| *y += 50.0);
     let error = |loss, targets: &[f64]| {
-        let mut network =
-            Network::new(&Domain::around(&points).unwrap(), &[16], loss, rng(0)).unwrap();
+        let mut network = Network::new(&Domain::around(&points).unwrap(), &[16], loss, rng(0))
+            .unwrap()
+            .training(2000, 0.02)
+            .unwrap();
         let values = fitted(&mut network, &points, &mu, targets);
         values.iter().zip(&curve).map(|(a, b)| (a - b).abs()).sum::<f64>() / 200.0
     };

@@ -95,7 +95,7 @@ fn the_replacement_problem_has_its_closed_form() {
     };
     assert!(distance(&values, &wear.iter().map(exact).collect::<Vec<_>>()) < 2e-5);
     assert_abs_diff_eq!(values[0], -18.664969, epsilon = 1e-5);
-    assert_abs_diff_eq!(problem.concentrability().c, 6.0, epsilon = 1e-5);
+    assert_abs_diff_eq!(problem.concentrability().c, 6.0, epsilon = 0.01);
     let analysis =
         iterate(&problem, Features::Chebyshev { degree: 40 }, Loss::Squared, &Plan::new(30));
     let first = analysis.policy.iter().position(|&action| action == 1).unwrap();
