@@ -191,6 +191,8 @@ def main() -> None:
         values = solve(args, fitter, rng)
         return time.perf_counter() - start, float(np.abs(values - optimum).max())
 
+    # Once glibc has freed a large block, it keeps NumPy's temporaries instead of mapping them anew.
+    np.ones(4_000_000)
     with threadpool_limits(1):
         # This first run of each variant also warms it up.
         variant, fitter = min(FITTERS[args.fit].items(), key=lambda item: run(item[1], 0)[0])

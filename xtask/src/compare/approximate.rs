@@ -76,6 +76,8 @@ pub fn run(arguments: &[String]) -> Result<()> {
             let mut command = essai.single("approximate");
             command.arg(&input).args(size.iter().filter(|_| model == "chain-walk"));
             let run = json(command.args(flags.split(' ')).args([
+                "--analysed",
+                "1",
                 "--effort",
                 "0",
                 "--seed",

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use super::bounds::Ledger;
 use super::error::{Error, check_finite, check_length, require};
 use super::finding::{RUNAWAY, fingerprint};
-use super::method::Aim;
-use super::process::{Exact, pair_of};
+use super::method::{Aim, Step};
+use super::process::{Exact, Greedy, Process, pair_of};
 use super::vector::{difference, largest};
 use super::{Errors, Finding, MAX_ITERATIONS, Method, Norm, Points, Problem};
 use crate::ModelError;
@@ -19,6 +19,9 @@ pub struct Plan {
     /// The number of fits. Only divergence ends them sooner: the bounds go on tightening after the
     /// values have settled.
     pub iterations: usize,
+    /// How many of the last fits to analyse; all by default. The bounds then start from the function
+    /// before those.
+    pub analysed: usize,
     /// The norm of the L_p bounds; L2 by default.
     pub norm: Norm,
     /// V_0, for value iteration on a finite model; zero by default.
@@ -30,7 +33,18 @@ pub struct Plan {
 impl Plan {
     /// The defaults, with this many fits.
     pub fn new(iterations: usize) -> Self {
-        Self { iterations, norm: Norm::L2, first_values: None, first_policy: None }
+        Self {
+            iterations,
+            analysed: MAX_ITERATIONS,
+            norm: Norm::L2,
+            first_values: None,
+            first_policy: None,
+        }
+    }
+
+    /// Analyses only the last fits, which on a large model saves most of the time.
+    pub fn analysed(self, fits: usize) -> Self {
+        Self { analysed: fits, ..self }
     }
 
     /// Sets the norm.
@@ -89,8 +103,10 @@ impl Iteration {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Analysis {
-    /// From the first fit on; never empty.
+    /// The fits that were analysed; never empty.
     pub iterations: Vec<Iteration>,
+    /// How many came before them.
+    pub skipped: usize,
     /// How it ended.
     pub finding: Finding,
     /// The last function at each state, as a reward or a cost like the model's.
@@ -120,6 +136,49 @@ pub(super) struct Current {
     pub is_new: bool,
 }
 
+/// A method under way.
+struct Course<'a> {
+    process: &'a Process,
+    aim: Aim,
+    step: Step<'a>,
+    current: Current,
+    /// The function before the current one.
+    spare: Vec<f64>,
+    /// The largest size that values have reason to reach.
+    scale: f64,
+    fits: usize,
+    time: Duration,
+    ran_away: bool,
+}
+
+impl Course<'_> {
+    fn fit(&mut self) -> Result<(), Error> {
+        let clock = Instant::now();
+        (self.step)(&self.current, &mut self.spare)?;
+        (self.time, self.fits) = (self.time + clock.elapsed(), self.fits + 1);
+        std::mem::swap(&mut self.current.values, &mut self.spare);
+        let values = &self.current.values;
+        check_finite("fitted values", values, values.len())?;
+        if self.fits == 1 {
+            self.scale = self.scale.max(largest(values));
+        }
+        // Only value iteration feeds on its own values.
+        self.ran_away |= self.aim == Aim::Image && largest(values) > RUNAWAY * self.scale;
+        Ok(())
+    }
+
+    /// Moves on to the greedy policy, and finds its value.
+    fn improve(&mut self) -> Result<Greedy, Error> {
+        let (mut greedy, current) = (self.process.greedy(&self.current.values), &mut self.current);
+        current.is_new = greedy.policy != current.policy;
+        if current.is_new {
+            current.policy = std::mem::take(&mut greedy.policy);
+            current.worth = self.process.evaluate(&current.policy)?;
+        }
+        Ok(greedy)
+    }
+}
+
 /// The place of each action among those that its state offers.
 fn slots(problem: &Problem, actions: &[usize]) -> Result<Vec<u32>, Error> {
     check_length("actions in the first policy", actions.len(), problem.process.count())?;
@@ -146,14 +205,14 @@ pub fn analyse(
     analyse_with(problem, points, method, plan, |_| ControlFlow::Continue(()))
 }
 
-/// Like [`analyse`], calling `observer` with the iterations so far after each. It cancels by
+/// Like [`analyse`], calling `observer` after each fit with the number done. It cancels by
 /// breaking.
 pub fn analyse_with(
     problem: &Problem,
     points: &Points,
     method: Method,
     plan: &Plan,
-    mut observer: impl FnMut(&[Iteration]) -> ControlFlow<()>,
+    mut observer: impl FnMut(usize) -> ControlFlow<()>,
 ) -> Result<Analysis, Error> {
     run(problem, points, method, plan, &mut observer)
 }
@@ -163,11 +222,12 @@ fn run(
     points: &Points,
     method: Method,
     plan: &Plan,
-    observer: &mut dyn FnMut(&[Iteration]) -> ControlFlow<()>,
+    observer: &mut dyn FnMut(usize) -> ControlFlow<()>,
 ) -> Result<Analysis, Error> {
     let (process, count, aim) = (&problem.process, problem.process.count(), method.aim());
     let within = (1..=MAX_ITERATIONS).contains(&plan.iterations);
     require(within, "the number of iterations", "from 1 to 100000", plan.iterations as f64)?;
+    require(plan.analysed >= 1, "the number of analysed fits", "at least 1", 0.0)?;
     check_length("rows of features", points.nrows(), count)?;
     check_finite("features and coordinates", points.as_slice(), count)?;
     if problem.model().is_none()
@@ -180,44 +240,46 @@ fn run(
     let values = plan.first_values.as_ref().map_or(vec![0.0; count], |given| problem.signed(given));
     check_length("first values", values.len(), count)?;
     check_finite("first values", &values, count)?;
-    let greedy = process.greedy(&values);
     let policy = match &plan.first_policy {
         Some(actions) => slots(problem, actions)?,
-        None => greedy.policy.clone(),
+        None => process.greedy(&values).policy,
     };
-    let mut scale = process.scale.max(largest(&values));
-    let mut current = Current { worth: process.evaluate(&policy)?, values, policy, is_new: true };
-    let mut ledger = Ledger::new(problem, plan.norm, aim, &current, greedy);
+    let scale = process.scale.max(largest(&values));
+    let current = Current { worth: process.evaluate(&policy)?, values, policy, is_new: true };
+    let (spare, clock) = (current.values.clone(), Instant::now());
+    let step = method.into_step(problem, points)?;
+    let mut course = Course {
+        process,
+        aim,
+        step,
+        current,
+        spare,
+        scale,
+        fits: 0,
+        time: clock.elapsed(),
+        ran_away: false,
+    };
+    let mut report = |fits: usize| observer(fits).continue_value().ok_or(Error::Cancelled);
 
-    let clock = Instant::now();
-    let mut step = method.into_step(problem, points)?;
-    let (mut next, mut fit_time) = (vec![0.0; count], clock.elapsed());
-    let (mut iterations, mut policies, mut ran_away) = (Vec::new(), Vec::new(), false);
-    while iterations.len() < plan.iterations && !ran_away {
-        let clock = Instant::now();
-        step(&current, &mut next)?;
-        fit_time += clock.elapsed();
-        check_finite("fitted values", &next, count)?;
-        let (mut greedy, change) =
-            (process.greedy(&next), largest(&difference(&next, &current.values)));
-        std::mem::swap(&mut current.values, &mut next);
-        current.is_new = greedy.policy != current.policy;
-        if current.is_new {
-            current.policy = std::mem::take(&mut greedy.policy);
-            current.worth = process.evaluate(&current.policy)?;
+    while course.fits < plan.iterations.saturating_sub(plan.analysed) && !course.ran_away {
+        course.fit()?;
+        if aim == Aim::PolicyValue {
+            course.improve()?;
         }
-        let iteration = ledger.enter(&current, greedy, change);
-        if iterations.is_empty() {
-            scale = scale.max(iteration.size);
-        }
-        // Only value iteration feeds on its own values.
-        ran_away = aim == Aim::Image && iteration.size > RUNAWAY * scale;
-        iterations.push(iteration);
-        policies.push(fingerprint(&current.policy));
-        if observer(&iterations).is_break() {
-            return Err(Error::Cancelled);
-        }
+        report(course.fits)?;
     }
+    let (skipped, greedy) = (course.fits, process.greedy(&course.current.values));
+    let mut ledger = Ledger::new(problem, plan.norm, aim, &course.current, greedy);
+    let (mut iterations, mut policies) = (Vec::new(), Vec::new());
+    while iterations.is_empty() || course.fits < plan.iterations && !course.ran_away {
+        course.fit()?;
+        let (greedy, current) = (course.improve()?, &course.current);
+        let change = largest(&difference(&current.values, &course.spare));
+        iterations.push(ledger.enter(current, greedy, change));
+        policies.push(fingerprint(&current.policy));
+        report(course.fits)?;
+    }
+    let Course { current, scale, time: fit_time, ran_away, .. } = course;
     let action = |(state, &slot): (usize, &u32)| match problem.model() {
         Some(model) => model.action_of(state, pair_of(&model.dynamics, state, slot)),
         None => slot as usize,
@@ -229,6 +291,7 @@ fn run(
             Finding::of(&iterations, &policies, scale)
         },
         iterations,
+        skipped,
         values: problem.signed(&current.values),
         policy: current.policy.iter().enumerate().map(action).collect(),
         policy_values: problem.signed(&current.worth.values),

@@ -1,25 +1,25 @@
 //! `TV`, for the many backups of value iteration.
 //!
-//! Long rows go to the exact solvers' operator, which skips most of them. Short rows cost more in
-//! loops than in arithmetic, so they are laid side by side, eight states to a vector.
+//! Short rows cost more in loops than in arithmetic, so they are laid side by side, eight states to
+//! a vector. With long rows, a state sums only its best action's for as long as that is sure to lead.
 
 use std::array::from_fn;
 
 use essai_simd::{dispatch, level};
 
-use super::Error;
 use super::process::{Process, States};
 use crate::model::Dynamics;
 use crate::model::rows::Row;
-use crate::solve::Operator;
 
 const LANES: usize = 8;
 /// Rows are short below this mean length.
 const SHORT: usize = 8;
+/// Leaders whose rows are fetched together.
+const BATCH: usize = 64;
 
 pub(super) enum Backup<'a> {
     Plain(&'a Process),
-    Solver(Box<Operator<'a>>),
+    Leaders(Leaders<'a>),
     Lanes(Lanes),
 }
 
@@ -30,17 +30,16 @@ impl<'a> Backup<'a> {
         let short = model.rows.next.len() < SHORT * model.rows.len();
         match short.then(|| Lanes::new(model, discount)).flatten() {
             Some(lanes) => Self::Lanes(lanes),
-            None => Self::Solver(Box::new(Operator::new(model, discount))),
+            None => Self::Leaders(Leaders::new(model, discount)),
         }
     }
 
-    pub fn apply(&mut self, values: &[f64], image: &mut [f64]) -> Result<(), Error> {
+    pub fn apply(&mut self, values: &[f64], image: &mut [f64]) {
         match self {
             Self::Plain(process) => process.image(values, image),
-            Self::Solver(operator) => operator.apply(values, image)?,
+            Self::Leaders(leaders) => leaders.apply(values, image),
             Self::Lanes(lanes) => dispatch!(level(), _simd => lanes.apply(values, image)),
         }
-        Ok(())
     }
 }
 
@@ -126,6 +125,56 @@ impl Lanes {
                 }
                 (best, first) = ([f64::NEG_INFINITY; LANES], first + LANES);
             }
+        }
+    }
+}
+
+/// From one V to the next, no action gains more on another than γ times the spread of the change.
+pub(super) struct Leaders<'a> {
+    model: &'a Dynamics,
+    discount: f64,
+    seen: Vec<f64>,
+    /// The sum of those gains so far.
+    drift: f64,
+    /// Each state's best pair, and the drift up to which it stays so.
+    pairs: Vec<u32>,
+    safe_until: Vec<f64>,
+}
+
+impl<'a> Leaders<'a> {
+    fn new(model: &'a Dynamics, discount: f64) -> Self {
+        let states = model.states();
+        let (seen, pairs, safe_until) = (vec![0.0; states], vec![0; states], vec![-1.0; states]);
+        Self { model, discount, seen, drift: 0.0, pairs, safe_until }
+    }
+
+    fn apply(&mut self, values: &[f64], image: &mut [f64]) {
+        let Self { model, discount, .. } = *self;
+        let first = if model.can_end() { 0.0 } else { values[0] - self.seen[0] };
+        let changes = values.iter().zip(&self.seen).map(|(new, old)| new - old);
+        let (low, high) = changes.fold((first, first), |(low, high), x| (x.min(low), x.max(high)));
+        self.drift += discount * (high - low);
+        self.seen.copy_from_slice(values);
+        let blank = values.iter().all(|&value| value == 0.0);
+        let q_value = |pair: usize| match blank {
+            true => model.reward[pair],
+            false => model.reward[pair] + discount * model.rows.row(pair).expect(values, 0),
+        };
+        for (state, image) in image.iter_mut().enumerate() {
+            if state % BATCH == 0 {
+                model.rows.touch(&self.pairs[state..values.len().min(state + BATCH)]);
+            }
+            if self.drift <= self.safe_until[state] {
+                *image = q_value(self.pairs[state] as usize);
+                continue;
+            }
+            let (mut best, mut second) = (f64::NEG_INFINITY, f64::NEG_INFINITY);
+            for (pair, q) in model.pairs(state).map(|pair| (pair as u32, q_value(pair))) {
+                self.pairs[state] =
+                    std::hint::select_unpredictable(q > best, pair, self.pairs[state]);
+                (best, second) = (best.max(q), second.max(best.min(q)));
+            }
+            (*image, self.safe_until[state]) = (best, self.drift + (best - second));
         }
     }
 }

@@ -1,62 +1,80 @@
 //! A finite model as a generative one.
 
-use essai_simd::fearless_simd::u32x16;
+use essai_simd::fearless_simd::f64x8;
 use essai_simd::{dispatch, level, prelude::*};
-use rand::distr::weighted::WeightedIndex;
-use rand::distr::{Distribution as _, Uniform};
-use rand::{Rng, RngExt};
+use rand::Rng;
 
-use super::{Distribution, Error, Sampling};
+use super::vector::draw_uniform;
+use super::{Distribution, Sampling};
 use crate::model::Dynamics;
 use crate::model::rows::Row;
 
-/// Up to this many successors, counting the draws below each boundary beats a search for each draw.
+/// Up to this many successors, passing them all in vectors beats a search for each draw.
 const SHORT_ROW: usize = 48;
-/// How many values a draw can take.
-const RANGE: f64 = (1_u64 << 32) as f64;
-/// Draws that are compared at once.
-const LANES: usize = 16;
+/// A model with this many transitions stays in the cache.
+const CACHED: usize = 1 << 15;
+const LANES: usize = 8;
 /// Draws that are made at once.
 const STOCK: usize = 1024;
 /// States whose rows are fetched together.
-const BATCH: usize = 64;
-
-enum States {
-    Even(Uniform<u32>),
-    Weighted(WeightedIndex<f64>),
-}
+const BATCH: usize = 128;
 
 pub(super) struct Draws<'a> {
     model: &'a Dynamics,
     discount: f64,
     sampling: Sampling,
-    states: States,
+    /// The weight of each state and of those before it; empty if μ is uniform.
+    cumulative: Vec<f64>,
+}
+
+fn running_sums(terms: &[f64]) -> impl Iterator<Item = f64> {
+    terms.iter().scan(0.0, |sum, term| {
+        *sum += term;
+        Some(*sum)
+    })
 }
 
 impl<'a> Draws<'a> {
-    pub fn new(
-        model: &'a Dynamics,
-        discount: f64,
-        sampling: Sampling,
-        mu: &Distribution,
-    ) -> Result<Self, Error> {
+    pub fn new(model: &'a Dynamics, discount: f64, sampling: Sampling, mu: &Distribution) -> Self {
         let weights = mu.weights();
-        let states = match weights.iter().all(|&weight| weight == weights[0]) {
-            true => Uniform::new(0, weights.len() as u32).ok().map(States::Even),
-            false => WeightedIndex::new(weights).ok().map(States::Weighted),
-        };
-        Ok(Self { model, discount, sampling, states: states.ok_or(Error::NoWeight)? })
+        let even = weights.iter().all(|&weight| weight == weights[0]);
+        let cumulative = if even { Vec::new() } else { running_sums(weights).collect() };
+        Self { model, discount, sampling, cumulative }
     }
 
     /// K states drawn from μ, and the sampled Bellman image of `values` at each.
     pub fn draw(&self, values: &[f64], rng: &mut dyn Rng) -> (Vec<usize>, Vec<f64>) {
-        let state = |_| match &self.states {
-            States::Even(even) => even.sample(rng) as usize,
-            States::Weighted(weighted) => weighted.sample(rng),
+        let mut draws = vec![0.0; self.sampling.states];
+        draw_uniform(rng, &mut draws);
+        let state = |&draw: &f64| match self.cumulative.last() {
+            None => (values.len() - 1).min((draw * values.len() as f64) as u32 as usize),
+            Some(whole) => self.cumulative.partition_point(|&below| below < draw * whole),
         };
-        let states: Vec<usize> = (0..self.sampling.states).map(state).collect();
+        let states: Vec<usize> = draws.iter().map(state).collect();
         let targets = dispatch!(level(), simd => self.back_up(simd, &states, values, rng));
         (states, targets)
+    }
+
+    /// Loads what these states need, in tight loops where the loads can overlap.
+    fn fetch(&self, states: &[usize], values: &[f64]) {
+        let Dynamics { first_pair, rows, reward, .. } = self.model;
+        let (mut spans, mut read) = ([(0, 0); BATCH], 0);
+        for (span, &state) in spans.iter_mut().zip(states) {
+            *span = (first_pair[state] as usize, first_pair[state + 1] as usize);
+        }
+        for (first, last) in &mut spans[..states.len()] {
+            read ^= reward[*first].to_bits();
+            (*first, *last) = (rows.start[*first] as usize, rows.start[*last] as usize);
+        }
+        for &(first, last) in &spans {
+            for at in (first..last).step_by(8) {
+                read ^= u64::from(rows.next[at]) ^ rows.probability[at].to_bits();
+            }
+        }
+        for (first, _) in spans.into_iter().filter(|(first, last)| first < last) {
+            read ^= values[rows.next[first] as usize].to_bits();
+        }
+        std::hint::black_box(read);
     }
 
     #[inline(always)]
@@ -68,50 +86,28 @@ impl<'a> Draws<'a> {
         rng: &mut dyn Rng,
     ) -> Vec<f64> {
         let (model, successors) = (self.model, self.sampling.successors);
-        let (mut stock, mut used, share) =
-            ([0_u32; STOCK + LANES], STOCK, self.discount / successors as f64);
-        let (mut targets, mut pairs, mut bounds) =
-            (Vec::with_capacity(states.len()), Vec::new(), Vec::new());
+        let (mut stock, mut used) = ([0.0; STOCK + 2 * LANES], STOCK);
+        let (mut targets, mut bounds) = (Vec::with_capacity(states.len()), Vec::new());
+        let share = self.discount / successors as f64;
         for states in states.chunks(BATCH) {
-            // A large model's rows are loaded ahead, where the loads can overlap.
-            if model.rows.next.len() > 1 << 15 {
-                pairs.clear();
-                states
-                    .iter()
-                    .for_each(|&state| pairs.extend(model.pairs(state).map(|pair| pair as u32)));
-                model.rows.touch(&pairs);
-                let ahead = |&pair: &u32| {
-                    model.rows.row(pair as usize).next.first().map_or(0.0, |&y| values[y as usize])
-                };
-                std::hint::black_box(
-                    pairs
-                        .iter()
-                        .map(|pair| model.reward[*pair as usize] + ahead(pair))
-                        .sum::<f64>(),
-                );
+            if model.rows.next.len() > CACHED {
+                self.fetch(states, values);
             }
             for &state in states {
                 let mut best = f64::NEG_INFINITY;
                 for pair in model.pairs(state) {
                     let (row, mut sum, mut left) = (model.rows.row(pair), 0.0, successors);
+                    let (can_end, short) =
+                        (model.rows.end(pair) > 0.0, row.next.len() <= SHORT_ROW);
                     while left > 0 {
-                        let count = left.min(STOCK);
+                        let count = left.min(if short { 2 * LANES } else { STOCK });
                         if used + count > STOCK {
-                            rng.fill(&mut stock[..STOCK]);
+                            draw_uniform(rng, &mut stock[..STOCK]);
                             used = 0;
                         }
-                        sum += match row.next.len() <= SHORT_ROW {
-                            true => by_counting(
-                                simd,
-                                row,
-                                model.rows.end(pair) > 0.0,
-                                values,
-                                &stock[used..],
-                                count,
-                            ),
-                            false => {
-                                by_search(row, values, &stock[used..used + count], &mut bounds)
-                            }
+                        sum += match short {
+                            true => by_passing(simd, row, can_end, values, &stock[used..], count),
+                            false => by_search(row, values, &stock[used..][..count], &mut bounds),
                         };
                         (used, left) = (used + count, left - count);
                     }
@@ -125,48 +121,45 @@ impl<'a> Draws<'a> {
     }
 }
 
-/// The last draw that selects a successor, if it and those before it have this probability.
+/// The sum of the values of the successors that the first `count` of `draws` select: each takes the
+/// last whose predecessors' probability it has passed. Past them all, the episode ends.
 #[inline(always)]
-fn boundary(probability: f64) -> u32 {
-    (probability * RANGE - 0.5) as u32
-}
-
-/// The sum of the values of the successors that the first `count` of `draws` select. Past the last
-/// successor, the episode ends.
-#[inline(always)]
-fn by_counting<S: Simd>(
+fn by_passing<S: Simd>(
     simd: S,
     row: Row,
     can_end: bool,
     values: &[f64],
-    draws: &[u32],
+    draws: &[f64],
     count: usize,
 ) -> f64 {
-    let (mut sum, mut below, mut taken) = (0.0, 0.0, 0);
-    for (at, (next, probability)) in row.entries().enumerate() {
-        below += probability;
-        let mut within = count as u32;
-        if can_end || at + 1 < row.next.len() {
-            within = 0;
-            for first in (0..count).step_by(LANES) {
-                let draws = u32x16::from_slice(simd, &draws[first..first + LANES]);
-                let wanted = (1 << (count - first).min(LANES)) - 1;
-                within += (draws.simd_le(boundary(below)).to_bitmask() & wanted).count_ones();
-            }
-        }
-        sum += f64::from(within - std::mem::replace(&mut taken, within)) * values[next as usize];
+    let (zero, places) = (f64x8::splat(simd, 0.0), f64x8::from_fn(simd, |k| k as f64));
+    let (mut picked, mut wanted) = ([zero; 2], [zero; 2]);
+    for (half, wanted) in wanted.iter_mut().enumerate() {
+        // A draw of zero passes nothing.
+        let draws = f64x8::from_slice(simd, &draws[half * LANES..][..LANES]);
+        *wanted =
+            (places + (half * LANES) as f64).simd_lt(f64::from(count as u32)).select(draws, zero);
     }
-    sum
+    let mut below = 0.0;
+    for (next, probability) in row.entries() {
+        let value = f64x8::splat(simd, values[next as usize]);
+        for half in 0..2 {
+            picked[half] = wanted[half].simd_gt(below).select(value, picked[half]);
+        }
+        below += probability;
+    }
+    if can_end {
+        for half in 0..2 {
+            picked[half] = wanted[half].simd_gt(below).select(zero, picked[half]);
+        }
+    }
+    (picked[0] + picked[1]).reduce_sum()
 }
 
 /// The same sum, for a long row.
-fn by_search(row: Row, values: &[f64], draws: &[u32], boundaries: &mut Vec<u32>) -> f64 {
-    let mut below = 0.0;
-    boundaries.clear();
-    boundaries.extend(row.probability.iter().map(|probability| {
-        below += probability;
-        boundary(below)
-    }));
-    let selected = |draw: &u32| row.next.get(boundaries.partition_point(|last| last < draw));
+fn by_search(row: Row, values: &[f64], draws: &[f64], bounds: &mut Vec<f64>) -> f64 {
+    bounds.clear();
+    bounds.extend(running_sums(row.probability));
+    let selected = |draw: &f64| row.next.get(bounds.partition_point(|bound| bound < draw));
     draws.iter().filter_map(selected).map(|&next| values[next as usize]).sum()
 }

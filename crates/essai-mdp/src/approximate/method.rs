@@ -96,7 +96,7 @@ impl<'a> Method<'a> {
                 let (mut backup, mut image) =
                     (Backup::new(&problem.process), vec![0.0; points.nrows()]);
                 Box::new(move |current, next| {
-                    backup.apply(&current.values, &mut image)?;
+                    backup.apply(&current.values, &mut image);
                     let same_points = std::mem::replace(&mut started, true);
                     regressor
                         .fit_predict(&Data { same_points, ..Data::new(points, mu, &image)? }, next)
@@ -175,7 +175,7 @@ fn sampled<'a>(
             regressor.predict(points, next)
         }));
     };
-    let draws = Draws::new(&model.dynamics, discount, sampling, problem.mu())?;
+    let draws = Draws::new(&model.dynamics, discount, sampling, problem.mu());
     let even = Distribution::uniform(sampling.states);
     Ok(Box::new(move |current, next| {
         let (states, targets) = draws.draw(&current.values, rng);

@@ -1,10 +1,9 @@
 //! The optimal replacement problem, on continuous states (Rust, 1987).
 
-use essai_simd::{dispatch, level};
-use rand::{Rng, RngExt};
+use rand::Rng;
 
 use super::process::Best;
-use super::vector::{take_logarithms, update};
+use super::vector::{draw_uniform, take_logarithms, update};
 use super::{Distribution, Error, Points, Simulator, Transitions};
 
 /// The rate of the exponential wear that a step adds.
@@ -34,19 +33,6 @@ impl Replacement {
     /// The simulator.
     pub fn new() -> Self {
         Self
-    }
-}
-
-/// Fills `values` with uniform draws from (0, 1).
-fn draw_uniform(rng: &mut dyn Rng, values: &mut [f64]) {
-    let mut bits = [0_u32; 256];
-    for values in values.chunks_mut(bits.len()) {
-        let bits = &mut bits[..values.len()];
-        rng.fill(bits);
-        let uniform = |&mut bits: &mut u32| (f64::from(bits) + 0.5) / (1_u64 << 32) as f64;
-        dispatch!(level(), _simd => for (value, bits) in values.iter_mut().zip(bits) {
-        *value = uniform(bits);
-        });
     }
 }
 

@@ -1,6 +1,8 @@
 //! Kernels on slices, compiled for the widest vectors that the CPU has.
 
+use essai_simd::fearless_simd::{f64x8, u64x8};
 use essai_simd::{Vector, dispatch, exp, level, ln, prelude::*};
+use rand::Rng;
 
 type Lanes<S> = Vector<S, f64>;
 
@@ -79,4 +81,26 @@ pub(super) fn take_logarithms(values: &mut [f64]) {
 /// Raises numbers that are not negative to a power other than 0.
 pub(super) fn raise(values: &mut [f64], power: f64) {
     dispatch!(level(), simd => apply(simd, values, #[inline(always)] |x| exp(ln(x) * power)));
+}
+
+/// Fills `values` with uniform draws from (0, 1].
+///
+/// They are SplitMix64's outputs from a key that `rng` gives. Each depends only on its place, so they
+/// are made a vector at a time, which no generator of `rand` does.
+pub(super) fn draw_uniform(rng: &mut dyn Rng, values: &mut [f64]) {
+    const STRIDE: u64 = 0x9e37_79b9_7f4a_7c15;
+    let key = rng.next_u64();
+    dispatch!(level(), simd => {
+        let mut counter = u64x8::from_fn(simd, |k| key.wrapping_add(STRIDE.wrapping_mul(k as u64)));
+        let (whole, rest) = values.as_chunks_mut::<8>();
+        let mut last = [0.0; 8];
+        for values in whole.iter_mut().chain([&mut last]) {
+            let mixed = (counter ^ (counter >> 30)) * 0xbf58_476d_1ce4_e5b9;
+            let mixed = (mixed ^ (mixed >> 27)) * 0x94d0_49bb_1331_11eb;
+            let one_to_two = f64x8::from_bits(((mixed ^ (mixed >> 31)) >> 12) | 1.0_f64.to_bits());
+            (-one_to_two + 2.0).store_slice(values);
+            counter += STRIDE.wrapping_mul(8);
+        }
+        rest.copy_from_slice(&last[..rest.len()]);
+    });
 }

@@ -11,8 +11,6 @@ mod graph;
 mod horizon;
 mod in_place;
 mod monitor;
-#[cfg(feature = "approximate")]
-mod operator;
 mod plateau;
 mod regroup;
 mod schedule;
@@ -29,8 +27,6 @@ use std::ops::ControlFlow;
 pub use error::SolveError;
 use monitor::Monitor;
 pub use monitor::Progress;
-#[cfg(feature = "approximate")]
-pub(crate) use operator::Operator;
 pub use settings::{Criterion, MAX_HORIZON, MAX_STAGE_VALUES, Method, Settings, Tolerance};
 
 use crate::{Model, Policy};

@@ -31,6 +31,9 @@ pub(crate) struct Approximate {
     /// from 20 to 2,000.
     #[schemars(range(min = 1, max = 100_000))]
     pub iterations: Option<usize>,
+    /// Analyse only the last this many fits, which on a large model saves most of the time.
+    #[schemars(range(min = 1))]
+    pub analysed: Option<usize>,
     /// μ, which weights the errors: `uniform`, `best` (the least C), `start`, or a table of state
     /// and weight.
     pub mu: Option<Input>,
@@ -148,6 +151,7 @@ impl Default for Approximate {
             fit: None,
             insensitivity: Some(0.1),
             iterations: None,
+            analysed: None,
             mu: Some("uniform".into()),
             nu: Some("start".into()),
             start: Vec::new(),

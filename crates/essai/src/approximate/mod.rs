@@ -8,9 +8,7 @@ mod setup;
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use essai_mdp::approximate::{
-    self as library, Error, Iteration, Replacement, Sampling, analyse_with,
-};
+use essai_mdp::approximate::{self as library, Error, Replacement, Sampling, analyse_with};
 use essai_mdp::rand::SeedableRng;
 use essai_sweep::rand_pcg::Pcg64;
 use essai_sweep::{Experiment, Failure, Inputs, Invalid, Metric, Outcome, Run};
@@ -170,11 +168,10 @@ impl Experiment for Approximate {
         let (plan, mut rng) = (self.plan(finite.as_ref(), points.nrows())?, run.rng("samples"));
         let clock = Instant::now();
         let problem = self.problem(inputs, finite.as_ref(), Some(run))?;
-        let observer =
-            |done: &[Iteration]| match run.checkpoint(done.len() as f64 / plan.iterations as f64) {
-                Ok(()) => ControlFlow::Continue(()),
-                Err(_) => ControlFlow::Break(()),
-            };
+        let observer = |done: usize| match run.checkpoint(done as f64 / plan.iterations as f64) {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(_) => ControlFlow::Break(()),
+        };
         let method = self.method(&mut approximator, &mut rng)?;
         let analysis = analyse_with(&problem, &points, method, &plan, observer).map_err(
             |cause| match cause {

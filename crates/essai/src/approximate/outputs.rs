@@ -1,5 +1,7 @@
 //! The metrics, notes, tables and figures of an analysis.
 
+use std::ops::RangeInclusive;
+
 use essai_mdp::Sense;
 use essai_mdp::approximate::{Analysis, Finding, Iteration, Linear, Problem};
 use essai_sweep::table::{Column, Table};
@@ -46,6 +48,11 @@ impl Report<'_> {
         }
     }
 
+    /// The numbers of the fits that were analysed.
+    fn numbers(&self) -> RangeInclusive<usize> {
+        self.analysis.skipped + 1..=self.analysis.skipped + self.analysis.iterations.len()
+    }
+
     fn metrics(&self, outcome: &mut Outcome) {
         let (analysis, found, last) =
             (self.analysis, self.problem.concentrability(), self.analysis.last());
@@ -65,7 +72,7 @@ impl Report<'_> {
             Finding::Cycles { period } => period as f64,
             other => f64::from(other == Finding::Converged),
         };
-        outcome.metric("period", period).metric("fits", analysis.iterations.len() as f64);
+        outcome.metric("period", period).metric("fits", *self.numbers().end() as f64);
         if let [.., before, _] = analysis.iterations[..]
             && before.size > 0.0
         {
@@ -84,7 +91,7 @@ impl Report<'_> {
         for note in self.problem.model().map_or(&[][..], |model| model.notes()) {
             outcome.note(note);
         }
-        let (fits, last) = (self.analysis.iterations.len(), self.analysis.last());
+        let (fits, last) = (*self.numbers().end(), self.analysis.last());
         outcome.note(match self.analysis.finding {
             Finding::Converged => "The iteration converged.".into(),
             Finding::Cycles { period } => format!("The iteration oscillates: it repeats every {period} steps."),
@@ -124,7 +131,7 @@ impl Report<'_> {
         let Self { problem, analysis, .. } = *self;
         let all = &analysis.iterations;
         let numbered =
-            Table::new("iterations").column("iteration", (1..=all.len()).collect::<Column>());
+            Table::new("iterations").column("iteration", self.numbers().collect::<Column>());
         let add = |table: Table, (name, read): (&str, Reading)| {
             table.column(name, all.iter().map(read).collect::<Column>())
         };
@@ -174,7 +181,7 @@ impl Report<'_> {
 
     fn figures(&self, outcome: &mut Outcome) {
         let chart = |title: &str, y: &str, curves: &[(&str, Reading)]| {
-            let numbered = || (1..).map(f64::from).zip(&self.analysis.iterations);
+            let numbered = || self.numbers().map(|n| n as f64).zip(&self.analysis.iterations);
             let add = |lines: Lines, (name, read): &(&str, Reading)| {
                 lines.line(*name, numbered().map(|(n, at)| (n, read(at))))
             };

@@ -192,6 +192,7 @@ impl Approximate {
 
     pub(super) fn plan(&self, finite: Option<&Finite>, states: usize) -> Result<Plan, Invalid> {
         let mut plan = Plan::new(self.iterations.unwrap_or(1)).norm(self.norm()?);
+        plan.analysed = self.analysed.unwrap_or(plan.iterations);
         if finite.is_some_and(|finite| matches!(finite.origin, Origin::TsitsiklisVanRoy)) {
             // Nothing is paid, so from zero nothing would ever move.
             plan = plan.first_values(vec![1.0, 2.0]);

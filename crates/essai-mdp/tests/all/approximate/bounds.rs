@@ -97,7 +97,8 @@ fn on_random_models_and_features_no_bound_is_below_the_loss() {
                 }
             }
         };
-        let mut plan = Plan::new(rng.random_range(1..12)).norm(norm);
+        let mut plan =
+            Plan::new(rng.random_range(1..12)).norm(norm).analysed(pick(&[1, 3, 12, 12], rng));
         if rng.random_bool(0.3) {
             let last = |state| model.choices(state).last().unwrap().action;
             let values = (0..states).map(|_| unit * rng.random_range(-9.0..9.0)).collect();
@@ -268,5 +269,23 @@ fn value_iteration_backs_up_every_shape_of_model_exactly() {
             values = (0..states).map(best).collect();
         }
         assert!(distance(&analysis.values, &values) < 1e-12);
+    }
+}
+
+#[test]
+fn analysing_only_the_last_fits_changes_no_fit() {
+    let problem = Problem::new(builtin::chain_walk(50).unwrap(), 0.9).unwrap();
+    let points = problem.coordinates();
+    for on_policies in [false, true] {
+        let [all, last] = [5, 2].map(|analysed| {
+            let values = &mut linear(Features::Chebyshev { degree: 9 }, &points, Loss::Squared);
+            let method = match on_policies {
+                true => Method::Lstd(values, Weighting::Mu),
+                false => Method::ValueIteration(values),
+            };
+            analyse(&problem, &points, method, &Plan::new(5).analysed(analysed)).unwrap()
+        });
+        assert_eq!((last.skipped, last.iterations.len(), &last.values), (3, 2, &all.values));
+        assert_eq!((last.last().errors, last.last().loss), (all.last().errors, all.last().loss));
     }
 }
