@@ -89,7 +89,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("chain-walk --features short.csv", "2 rows of features where 4"),
         ("chain-walk --features nan.csv", "line 4"),
         ("chain-walk --mu negative.csv", "is negative"),
-        ("chain-walk --first-action up", "no action `up`"),
+        ("chain-walk --method lstd --first-action up", "no action `up`"),
         ("chain-walk --start 9", "unknown state `9`"),
         ("chain-walk --method lstd --features kernel", "weighted sum"),
         ("chain-walk --features network --fit minimax", "minimax"),

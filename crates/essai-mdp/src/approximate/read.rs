@@ -49,12 +49,19 @@ pub fn features(source: impl Read, model: &Model) -> Result<Points, Error> {
     // A first row of numbers may be pandas' numbered header, or else there is no header.
     let mut names = columns.iter().map(|column| table.columns()[column.0].replace(',', "."));
     let numeric = key.is_none() && names.all(|name| name.parse::<f64>().is_ok());
+    let header = table.header_line();
+    let unsure_of_header = |cause: essai_table::Error| match key {
+        None if header > 1 => invalid(format!(
+            "{cause}; line {header} was taken for the header, which a column `state` would mark"
+        )),
+        _ => cause.into(),
+    };
     let (mut points, mut seen, mut rows) =
         (Points::zeros(count, columns.len()), vec![false; count], 0);
     while let Some(row) = table.next_row()? {
         let state = key.map_or(Ok(rows), |key| state(&row, key, states, &mut seen))?;
         for (j, &column) in columns.iter().enumerate().filter(|_| state < count) {
-            points[(state, j)] = row.number(column)?;
+            points[(state, j)] = row.number(column).map_err(unsure_of_header)?;
         }
         rows += 1;
     }
@@ -63,8 +70,7 @@ pub fn features(source: impl Read, model: &Model) -> Result<Points, Error> {
             Err(invalid(format!("state `{}` has no row of features", states.name(state))))
         }
         None if numeric && rows + 1 == count => Err(invalid(format!(
-            "line {} holds numbers where a header must name the features",
-            table.header_line()
+            "line {header} holds numbers where a header must name the features"
         ))),
         None if rows != count => {
             Err(Error::Length { what: "rows of features", found: rows, expected: count })
