@@ -56,7 +56,7 @@ fn the_customary_problems_give_their_figures() {
     let metrics = approximate(&folder, "chain-walk --mu gap.csv --out gap").unwrap();
     assert!(metrics["concentrability"] == "inf" && metrics["bound"].is_number());
     let table = fs::read_to_string(folder.path().join("gap/iterations.csv")).unwrap();
-    assert!(table.starts_with("iteration,error_l1,") && table.lines().count() == 133);
+    assert!(table.starts_with("iteration,loss,bound,") && table.lines().count() == 133);
 }
 
 #[test]

@@ -16,7 +16,7 @@ const CASES: [Case; 13] = [
     ("replacement", 0, 1000, 10, 6, "absolute", 20),
     ("replacement", 0, 1000, 10, 6, "minimax", 20),
     ("chain-walk", 50, 5000, 10, 12, "squared", 50),
-    ("chain-walk", 100_000, 5000, 10, 12, "squared", 20),
+    ("chain-walk", 100_000, 5000, 10, 12, "squared", 100),
     ("garnet", 20_000, 2000, 10, 12, "squared", 20),
     ("chain-walk", 100_000, 0, 0, 12, "squared", 50),
     ("garnet", 20_000, 0, 0, 12, "squared", 50),

@@ -67,7 +67,7 @@ impl<'a> Draws<'a> {
             (*first, *last) = (rows.start[*first] as usize, rows.start[*last] as usize);
         }
         for &(first, last) in &spans {
-            for at in (first..last).step_by(8) {
+            for at in (first..last).step_by(8).chain((first..last).next_back()) {
                 read ^= u64::from(rows.next[at]) ^ rows.probability[at].to_bits();
             }
         }

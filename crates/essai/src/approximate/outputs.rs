@@ -15,10 +15,6 @@ type Reading = fn(&Iteration) -> f64;
 
 /// What is known at each iteration: a column of its table, and for the last a metric.
 const READINGS: [(&str, Reading); 12] = [
-    ("error_l1", |at| at.errors.l1),
-    ("error_l2", |at| at.errors.l2),
-    ("error_lp", |at| at.errors.lp),
-    ("error_linf", |at| at.errors.linf),
     ("loss", |at| at.loss),
     ("bound", Iteration::bound),
     ("linf_bound", |at| at.linf_bound),
@@ -26,6 +22,10 @@ const READINGS: [(&str, Reading); 12] = [
     ("residual_bound", |at| at.residual_bound),
     ("weighted_loss", |at| at.weighted_loss),
     ("weighted_bound", |at| at.weighted_bound),
+    ("error_l1", |at| at.errors.l1),
+    ("error_l2", |at| at.errors.l2),
+    ("error_lp", |at| at.errors.lp),
+    ("error_linf", |at| at.errors.linf),
     ("value_error", |at| at.value_error),
 ];
 
@@ -189,7 +189,7 @@ impl Report<'_> {
         };
         outcome.figure(chart(
             "Loss in the worst state, and its bounds",
-            "loss",
+            "loss (a gap is 0)",
             &[
                 ("true loss", |at| at.loss),
                 ("L∞ bound", |at| at.linf_bound),
@@ -199,7 +199,7 @@ impl Report<'_> {
         ));
         outcome.figure(chart(
             "Loss under ν, and its bound",
-            "loss",
+            "loss (a gap is 0)",
             &[("true loss", |at| at.weighted_loss), ("bound", |at| at.weighted_bound)],
         ));
         outcome.figure(chart(
