@@ -101,7 +101,8 @@ impl Kernel {
 
 impl Regressor for Kernel {
     fn fit(&mut self, data: &Data) -> Result<(), Error> {
-        let factors = match self.factors.take().filter(|_| data.same_points) {
+        let serves = |old: &Factors| data.same_points && old.design.points() == data.targets.len();
+        let factors = match self.factors.take().filter(serves) {
             Some(factors) => factors,
             None => self.factor(data)?,
         };

@@ -85,7 +85,8 @@ impl Linear {
         loss: Loss,
         choose: impl FnOnce(&Fitter) -> Result<Vec<f64>, Error>,
     ) -> Result<(), Error> {
-        let fitter = match self.fitter.take().filter(|_| same_points) {
+        let serves = |fitter: &Fitter| same_points && fitter.design.points() == points.nrows();
+        let fitter = match self.fitter.take().filter(serves) {
             Some(fitter) => fitter,
             None => Fitter::new(self.basis.design(points)?, mu, loss)?,
         };
