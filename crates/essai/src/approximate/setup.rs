@@ -12,6 +12,7 @@ use essai_sweep::{Input, InputFile, Inputs, Invalid, Run, Source};
 
 use super::keys::Approximate;
 use super::origin::{Finite, Origin};
+use crate::models::start_states;
 
 const FAMILIES: [&str; 8] = [
     "polynomial",
@@ -60,20 +61,11 @@ impl Approximate {
     }
 
     fn start(&self, model: &Model) -> Result<Distribution, Invalid> {
-        let states = model.states();
-        let mut weights = vec![0.0; states.count()];
-        // A flag is split at its commas, which a name such as `(0,1)` must survive.
-        match states.find(&self.start.join(",")) {
-            _ if self.start.is_empty() => return Ok(Distribution::start(model)),
-            Some(state) => weights[state] = 1.0,
-            None if self.start == ["uniform"] => weights.fill(1.0),
-            None => {
-                for name in &self.start {
-                    let unknown = || Invalid::key("start", format!("unknown state `{name}`"));
-                    weights[states.find(name).ok_or_else(unknown)?] += 1.0;
-                }
-            }
+        if self.start.is_empty() {
+            return Ok(Distribution::start(model));
         }
+        let mut weights = vec![0.0; model.states().count()];
+        start_states(model, &self.start)?.into_iter().for_each(|state| weights[state] += 1.0);
         Distribution::new(weights).map_err(|cause| Invalid::key("start", cause))
     }
 
