@@ -77,6 +77,19 @@ impl Repertoire {
             && self.actions.iter().all(is_valid)
     }
 
+    /// The cost of the cheapest action that reads.
+    pub fn cheapest_reading(&self) -> f64 {
+        let readings = self.actions.iter().filter(|action| action.reads());
+        readings.map(|action| action.cost).fold(f64::INFINITY, f64::min)
+    }
+
+    /// Whether the two offer the same actions, whatever they cost.
+    pub fn senses_like(&self, other: &Self) -> bool {
+        let is_same = |(a, b): (&Action, &Action)| *a == Action { cost: a.cost, ..b.clone() };
+        (self.headings, self.actions.len()) == (other.headings, other.actions.len())
+            && self.actions.iter().zip(&other.actions).all(is_same)
+    }
+
     /// The heading after `action`.
     #[inline]
     pub fn turned(&self, heading: u32, action: usize) -> u32 {

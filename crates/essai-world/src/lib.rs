@@ -2,8 +2,8 @@
 //!
 //! A [`World`] is a set of labelled spots, a [`Repertoire`] of actions, and the reading that each
 //! action gives at each spot and heading. A [`Dataset`] adds the poses to train, validate and test
-//! on. A [`Maze`] makes one by ray casting; robot logs and your own data come in through
-//! [`World::new`].
+//! on. A [`Maze`] makes one by ray casting, and [`Features`] from a table; robot logs and your own
+//! data come in through [`World::new`].
 //!
 //! ```
 //! use essai_world::{Maze, Scaling, Sensors};
@@ -19,13 +19,16 @@
 //! ```
 
 mod action;
+mod features;
 mod lattice;
 mod maze;
 mod scaling;
 mod world;
 
 pub use action::{Action, Repertoire, Unit};
+pub use features::{Feature, FeatureError, Features, Glossary, Layout, PriceList};
 pub use lattice::{MAX_RAYS, Sensors};
 pub use maze::{Hit, Maze, MazeError};
+pub use rand;
 pub use scaling::Scaling;
 pub use world::{Dataset, Pose, Readings, Split, Spot, World, WorldError};

@@ -34,6 +34,35 @@ impl Scaling {
         Self { shift: mean as f32, scale: if scale.is_finite() { scale } else { 1.0 } }
     }
 
+    /// One scaling for each value that `action` reads, for values in different units. It gives
+    /// mean 0 and standard deviation 0.5 over the `poses` where the action is not missing, and
+    /// turns a value that never varies there into 0.
+    pub fn standardising(world: &World, action: usize, poses: &[Pose]) -> Vec<Self> {
+        let width = world.repertoire().actions[action].width;
+        let (mut reading, mut first) = (vec![0.0; width], Vec::new());
+        let (mut count, mut sums) = (0.0, vec![[0.0; 2]; width]);
+        for &pose in poses.iter().filter(|&&pose| !world.is_missing(pose, action)) {
+            world.read(pose, action, Self::NONE, &mut reading);
+            if first.is_empty() {
+                first.clone_from(&reading);
+            }
+            // Measured from the first reading, so that a large mean does not swamp the variance.
+            for (([sum, squares], &x), &origin) in sums.iter_mut().zip(&reading).zip(&first) {
+                let offset = f64::from(x) - f64::from(origin);
+                (*sum, *squares) = (*sum + offset, *squares + offset * offset);
+            }
+            count += 1.0;
+        }
+        first.resize(width, 0.0);
+        let scaling = |([sum, squares], origin): ([f64; 2], f32)| {
+            let mean = sum / f64::max(count, 1.0);
+            let scale = (0.5 / (squares / count - mean * mean).sqrt()) as f32;
+            let shift = (f64::from(origin) + mean) as f32;
+            Self { shift, scale: if scale.is_finite() { scale } else { 0.0 } }
+        };
+        sums.into_iter().zip(first).map(scaling).collect()
+    }
+
     /// Writes the scaled `reading` to `out`.
     #[inline(always)]
     pub fn apply(self, reading: &[f32], out: &mut [f32]) {

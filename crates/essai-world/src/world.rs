@@ -63,6 +63,8 @@ pub struct World {
     classes: usize,
     spots: Vec<Spot>,
     pub(crate) readings: Vec<Readings>,
+    /// By spot, whole words with a bit for each action that cannot be taken there; or none at all.
+    missing: Vec<u64>,
 }
 
 impl World {
@@ -93,7 +95,31 @@ impl World {
                 _ => return Err(WorldError::Length(index)),
             }
         }
-        Ok(Self { repertoire, classes, spots, readings })
+        Ok(Self { repertoire, classes, spots, readings, missing: Vec::new() })
+    }
+
+    /// Says that `action` cannot be taken at `spot`, as when a table has no value there.
+    ///
+    /// # Panics
+    ///
+    /// If the world has no such spot or action.
+    pub fn set_missing(&mut self, spot: usize, action: usize) {
+        let actions = self.repertoire.actions.len();
+        assert!(spot < self.spots.len() && action < actions, "no such spot or action");
+        self.missing.resize(self.spots.len() * actions.div_ceil(64), 0);
+        self.missing[spot * actions.div_ceil(64) + action / 64] |= 1 << (action % 64);
+    }
+
+    /// Whether some action is [missing](Self::set_missing) at some spot.
+    pub fn has_missing(&self) -> bool {
+        !self.missing.is_empty()
+    }
+
+    /// Whether `action` cannot be taken at `pose`.
+    #[inline]
+    pub fn is_missing(&self, pose: Pose, action: usize) -> bool {
+        let word = pose.spot as usize * self.repertoire.actions.len().div_ceil(64) + action / 64;
+        self.missing.get(word).is_some_and(|word| word >> (action % 64) & 1 == 1)
     }
 
     /// The actions on offer.
@@ -117,7 +143,9 @@ impl World {
             Readings::Bits(bits) => size_of_val(&bits[..]),
             Readings::Reals(reals) => size_of_val(&reals[..]),
         };
-        size_of_val(&self.spots[..]) + self.readings.iter().map(size).sum::<usize>()
+        size_of_val(&self.spots[..])
+            + size_of_val(&self.missing[..])
+            + self.readings.iter().map(size).sum::<usize>()
     }
 
     /// Whether `pose` has a spot and a heading of this world. The methods that take a pose panic

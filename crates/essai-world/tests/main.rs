@@ -1,5 +1,7 @@
 //! Mazes against reference values and a slow ray marcher.
 
+mod features;
+
 use essai_world::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

@@ -1,0 +1,274 @@
+//! A table of costly features as a world: a row is a spot, and an action buys one column or group.
+
+mod column;
+mod prices;
+
+use std::io::Read;
+
+use essai_table::{Column, Table, same_name};
+use rand::Rng;
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+
+use crate::action::{Action, Repertoire};
+use crate::world::{Pose, Readings, Split, Spot, World, WorldError};
+use column::{Cells, Levels, is_missing};
+pub use prices::PriceList;
+
+const LABEL_NAMES: [&str; 4] = ["label", "class", "target", "y"];
+/// Columns that number the rows. In a table sorted by class they would give the label away.
+const ROW_NAMES: [&str; 4] = ["id", "index", "row", "Unnamed: 0"];
+const MAX_COLUMNS: usize = 4096;
+const MAX_CLASSES: usize = 1024;
+/// Of four bytes each, with one for each category of a text column.
+const MAX_VALUES: usize = 1 << 30;
+
+/// What the columns of a table are for. Names match whatever their case and punctuation.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Layout {
+    /// The class to predict; by default the column `label`, `class`, `target` or `y`.
+    pub label: Option<String>,
+    /// Holds `train`, `validation` or `test`; by default the column `split`, if there is one.
+    pub split: Option<String>,
+    /// Columns to leave out.
+    pub ignore: Vec<String>,
+    /// Columns of categories, even where they look like numbers.
+    pub categories: Vec<String>,
+}
+
+/// Why a table or its price list could not be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum FeatureError {
+    #[error(transparent)]
+    Table(#[from] essai_table::Error),
+    #[error(transparent)]
+    World(#[from] WorldError),
+    #[error("line {line} of the price list: the table has no feature named `{name}`")]
+    UnknownFeature { line: u64, name: String },
+    #[error("the group `{0}` has the name of a feature that is not in it")]
+    GroupName(String),
+    #[error("the table has {0} columns of features, and must have from 1 to {MAX_COLUMNS}")]
+    Columns(usize),
+    #[error("the table has more than {MAX_VALUES} values")]
+    TooLarge,
+    #[error("column `{0}` must hold at least two classes")]
+    OneClass(String),
+    #[error("no row is for {0}; each of train, validation and test needs some")]
+    EmptyPart(&'static str),
+    #[error("no class has the three rows that it takes to train, validate and test")]
+    TooFewRows,
+}
+
+/// A column as an action reads it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Feature {
+    /// As the header spells it.
+    pub name: String,
+    /// Empty for a number, which is one value. Otherwise there is a value for each of these, in
+    /// lower case: 1 for the row's own, and 0 for the others.
+    pub categories: Vec<String>,
+}
+
+/// What a world's actions and classes stand for in its table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Glossary {
+    /// The name of each class, in lower case.
+    pub classes: Vec<String>,
+    /// The columns that each action reads, in order.
+    pub actions: Vec<Vec<Feature>>,
+}
+
+/// A labelled table, read as a world.
+///
+/// ```
+/// use essai_world::{Features, Layout, PriceList};
+///
+/// let table = "age,smoker,scan,label\n61,yes,0.8,ill\n35,no,,well\n";
+/// let prices = PriceList::read("feature,cost\nscan,40\n".as_bytes())?;
+/// let features = Features::read(table.as_bytes(), &Layout::default(), &prices)?;
+/// let scan = &features.world.repertoire().actions[2];
+/// assert_eq!((scan.name.as_str(), scan.cost), ("scan", 40.0));
+/// # Ok::<(), essai_world::FeatureError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Features {
+    /// A spot for each labelled row. An action is missing wherever one of its cells is.
+    pub world: World,
+    /// The names behind its actions and classes.
+    pub glossary: Glossary,
+    /// The split that the table gives, if it does.
+    pub split: Option<Split>,
+    /// Columns left out because they name or number the rows.
+    pub row_names: Vec<String>,
+    /// Rows left out because they have no label.
+    pub unlabelled: usize,
+}
+
+/// The columns of a table, by role.
+struct Roles {
+    label: Column,
+    split: Option<Column>,
+    features: Vec<Cells>,
+    row_names: Vec<String>,
+}
+
+impl Layout {
+    fn open<R: Read>(
+        &self,
+        source: R,
+        prices: &PriceList,
+    ) -> Result<(Table<R>, Roles), FeatureError> {
+        let labels = self.label.as_deref().map_or(LABEL_NAMES.to_vec(), |name| vec![name]);
+        let listed = self.split.iter().chain(&self.ignore).chain(&self.categories);
+        let known: Vec<&str> = labels.iter().copied().chain(listed.map(String::as_str)).collect();
+        let table = Table::new(source, &known)?;
+        // A feature may well be called `y`, so it is the label only if nothing else is.
+        let likely = &labels[..labels.len().min(LABEL_NAMES.len() - 1)];
+        let label = table.find(likely)?.map_or_else(|| table.require(&labels), Ok)?;
+        let split = match &self.split {
+            Some(name) => Some(table.require(&[name])?),
+            None => table.find(&["split"])?.filter(|&column| column != label),
+        };
+        let all = |names: &[String]| -> Result<Vec<Column>, _> {
+            names.iter().map(|name| table.require(&[name])).collect()
+        };
+        let (ignored, categories) = (all(&self.ignore)?, all(&self.categories)?);
+        let mut roles = Roles { label, split, features: Vec::new(), row_names: Vec::new() };
+        for (at, name) in table.columns().iter().enumerate() {
+            let column = Column(at);
+            if column == label || Some(column) == split || ignored.contains(&column) {
+                continue;
+            }
+            let is_wanted = categories.contains(&column) || prices.lists(name);
+            if name.is_empty() || !is_wanted && ROW_NAMES.iter().any(|row| same_name(name, row)) {
+                roles.row_names.push(name.clone());
+            } else {
+                roles.features.push(Cells::new(name, column, categories.contains(&column)));
+            }
+        }
+        if roles.features.len() > MAX_COLUMNS {
+            return Err(FeatureError::Columns(roles.features.len()));
+        }
+        Ok((table, roles))
+    }
+}
+
+impl Features {
+    /// Reads a delimited table, as [`essai_table`] does. A feature that `prices` lacks costs 1.
+    pub fn read(
+        source: impl Read,
+        layout: &Layout,
+        prices: &PriceList,
+    ) -> Result<Self, FeatureError> {
+        let (mut table, mut roles) = layout.open(source, prices)?;
+        let (mut classes, mut labels, mut unlabelled) = (Levels::default(), Vec::new(), 0);
+        let mut parts: [Vec<Pose>; 3] = Default::default();
+        while let Some(row) = table.next_row()? {
+            if is_missing(&row, roles.label) {
+                unlabelled += 1;
+                continue;
+            }
+            if let Some(column) = roles.split {
+                let part = match row.text(column)?.to_lowercase().as_str() {
+                    "train" | "training" => 0,
+                    "validation" | "valid" | "val" | "dev" => 1,
+                    "test" | "testing" => 2,
+                    _ => return Err(row.error(column, "is not train, validation or test").into()),
+                };
+                parts[part].push(Pose { spot: labels.len() as u32, heading: 0 });
+            }
+            labels.push(classes.code(&row, roles.label)?);
+            if classes.len() > MAX_CLASSES {
+                let cause = format!("is one class too many: a label has at most {MAX_CLASSES}");
+                return Err(row.error(roles.label, cause).into());
+            }
+            roles.features.iter_mut().try_for_each(|cells| cells.push(&row))?;
+            if labels.len() * roles.features.len() > MAX_VALUES {
+                return Err(FeatureError::TooLarge);
+            }
+        }
+        if classes.len() < 2 {
+            return Err(FeatureError::OneClass(table.columns()[roles.label.0].clone()));
+        }
+        let (classes, ranks) = classes.sorted();
+        let spots = labels.iter().map(|&code| Spot { label: ranks[code], position: [0.0; 2] });
+
+        let Roles { split, mut features, mut row_names, .. } = roles;
+        features.iter_mut().try_for_each(Cells::check)?;
+        let is_counter = |cells: &mut Cells| cells.counts_rows() && !prices.lists(&cells.name);
+        row_names.extend(features.extract_if(.., is_counter).map(|cells| cells.name));
+        let (world, actions) = assemble(features, prices, classes.len(), spots.collect())?;
+        let split = split.map(|_| whole(parts)).transpose()?;
+        Ok(Self { world, glossary: Glossary { classes, actions }, split, row_names, unlabelled })
+    }
+
+    /// The table's own split, or else a random one that gives 60% of each class to training and
+    /// 20% each to validation and testing. A class of one or two rows only trains.
+    pub fn split(&self, rng: &mut impl Rng) -> Result<Split, FeatureError> {
+        if let Some(split) = &self.split {
+            return Ok(split.clone());
+        }
+        let mut by_class = vec![Vec::new(); self.world.classes()];
+        for (spot, &Spot { label, .. }) in (0..).zip(self.world.spots()) {
+            by_class[label].push(Pose { spot, heading: 0 });
+        }
+        let mut parts: [Vec<Pose>; 3] = Default::default();
+        for mut poses in by_class {
+            poses.shuffle(rng);
+            let fifth = (poses.len() + 2) / 5;
+            parts[2].extend(poses.drain(..fifth));
+            parts[1].extend(poses.drain(..fifth));
+            parts[0].extend(poses);
+        }
+        parts.iter_mut().for_each(|poses| poses.sort_unstable_by_key(|pose| pose.spot));
+        whole(parts).map_err(|_| FeatureError::TooFewRows)
+    }
+}
+
+fn whole(parts: [Vec<Pose>; 3]) -> Result<Split, FeatureError> {
+    if let Some(empty) = parts.iter().position(Vec::is_empty) {
+        return Err(FeatureError::EmptyPart(["training", "validation", "testing"][empty]));
+    }
+    let [train, validation, test] = parts;
+    Ok(Split { train, validation, test, ..Split::default() })
+}
+
+/// The world, and the columns that each of its actions reads.
+fn assemble(
+    columns: Vec<Cells>,
+    prices: &PriceList,
+    classes: usize,
+    spots: Vec<Spot>,
+) -> Result<(World, Vec<Vec<Feature>>), FeatureError> {
+    if columns.is_empty() {
+        return Err(FeatureError::Columns(0));
+    }
+    let rows = spots.len();
+    if rows * columns.iter().map(Cells::width).sum::<usize>() > MAX_VALUES {
+        return Err(FeatureError::TooLarge);
+    }
+    let (mut actions, mut readings, mut features, mut gaps) = (vec![], vec![], vec![], vec![]);
+    for (name, cost, members) in prices.group(columns)? {
+        let width = members.iter().map(Cells::width).sum();
+        let (mut values, mut missing) = (vec![0.0; rows * width], vec![false; rows]);
+        let (mut start, mut described) = (0, Vec::new());
+        for cells in members {
+            let slots = values.chunks_exact_mut(width).map(|row| &mut row[start..]);
+            let taken = cells.width();
+            described.push(cells.write(slots, &mut missing));
+            start += taken;
+        }
+        actions.push(Action { cost, ..Action::reading(&name, 'F', width) });
+        readings.push(Readings::Reals(values));
+        features.push(described);
+        gaps.push(if missing.contains(&true) { missing } else { Vec::new() });
+    }
+    let mut world = World::new(Repertoire { headings: 1, actions }, classes, spots, readings)?;
+    for (action, missing) in gaps.iter().enumerate() {
+        let spots = (0..missing.len()).filter(|&spot| missing[spot]);
+        spots.for_each(|spot| world.set_missing(spot, action));
+    }
+    Ok((world, features))
+}

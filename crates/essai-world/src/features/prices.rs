@@ -1,0 +1,116 @@
+//! What each feature costs, and which are bought together.
+
+use std::io::Read;
+
+use essai_table::{Table, same_name};
+
+use super::FeatureError;
+use super::column::Cells;
+
+const FEATURE: [&str; 3] = ["feature", "column", "name"];
+const COST: [&str; 2] = ["cost", "price"];
+const GROUP: [&str; 1] = ["group"];
+
+/// The costs and groups of a table's features. The default lists none, so each costs 1.
+#[derive(Clone, Debug, Default)]
+pub struct PriceList {
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    line: u64,
+    feature: String,
+    cost: Option<f64>,
+    group: Option<String>,
+}
+
+impl Entry {
+    fn is_in(&self, group: &str) -> bool {
+        self.group.as_deref().is_some_and(|own| same_name(own, group))
+    }
+}
+
+impl PriceList {
+    /// Reads a table with the columns `feature`, and `cost` or `group` or both. The features of a
+    /// group are bought together for one cost, which stands on one of its rows or on them all.
+    pub fn read(source: impl Read) -> Result<Self, FeatureError> {
+        let mut table = Table::new(source, &[&FEATURE[..], &COST, &GROUP].concat())?;
+        let (feature, group) = (table.require(&FEATURE)?, table.find(&GROUP)?);
+        let cost = if group.is_some() { table.find(&COST)? } else { Some(table.require(&COST)?) };
+        let mut entries: Vec<Entry> = Vec::new();
+        while let Some(row) = table.next_row()? {
+            let filled = |column: Option<_>| column.filter(|&column| !row.is_missing(column));
+            let entry = Entry {
+                line: row.line(),
+                feature: row.text(feature)?.to_owned(),
+                cost: filled(cost).map(|column| row.number(column)).transpose()?,
+                group: filled(group).map(|column| row.text(column)).transpose()?.map(Into::into),
+            };
+            if let Some(other) = entries.iter().find(|other| other.feature == entry.feature) {
+                return Err(row.error(feature, format!("is on line {} too", other.line)).into());
+            }
+            if let (Some(column), Some(amount)) = (cost, entry.cost) {
+                if amount < 0.0 {
+                    return Err(row.error(column, "is negative, and a cost cannot be").into());
+                }
+                let differs = |other: &&Entry| {
+                    other.cost.is_some_and(|known| known != amount)
+                        && entry.group.as_ref().is_some_and(|group| other.is_in(group))
+                };
+                if let Some(other) = entries.iter().find(differs) {
+                    let cause = format!(
+                        "differs from line {}, but a group has one cost for all its features",
+                        other.line
+                    );
+                    return Err(row.error(column, cause).into());
+                }
+            }
+            entries.push(entry);
+            if entries.len() > super::MAX_COLUMNS {
+                return Err(FeatureError::Columns(entries.len()));
+            }
+        }
+        Ok(Self { entries })
+    }
+
+    pub(super) fn lists(&self, feature: &str) -> bool {
+        self.entries.iter().any(|entry| same_name(&entry.feature, feature))
+    }
+
+    /// The name, cost and columns of each action, in the order of the table.
+    pub(super) fn group(
+        &self,
+        columns: Vec<Cells>,
+    ) -> Result<Vec<(String, f64, Vec<Cells>)>, FeatureError> {
+        let mut entry_of = vec![None; columns.len()];
+        for entry in &self.entries {
+            // `x1.2` and `x12` have the same letters, so the very same spelling comes first.
+            let at = (columns.iter().position(|cells| cells.name == entry.feature))
+                .or_else(|| columns.iter().position(|cells| same_name(&cells.name, &entry.feature)))
+                .ok_or_else(|| FeatureError::UnknownFeature {
+                    line: entry.line,
+                    name: entry.feature.clone(),
+                })?;
+            entry_of[at] = Some(entry);
+        }
+        let mut actions: Vec<(String, f64, Vec<Cells>)> = Vec::new();
+        let mut groups: Vec<usize> = Vec::new();
+        for (cells, entry) in columns.into_iter().zip(entry_of) {
+            let (cost, group) = entry.map_or((None, None), |e| (e.cost, e.group.as_ref()));
+            let known = groups.iter().find(|&&at| entry.is_some_and(|e| e.is_in(&actions[at].0)));
+            let at = known.copied().unwrap_or_else(|| {
+                groups.extend(group.map(|_| actions.len()));
+                actions.push((group.unwrap_or(&cells.name).clone(), 1.0, Vec::new()));
+                actions.len() - 1
+            });
+            actions[at].1 = cost.unwrap_or(actions[at].1);
+            actions[at].2.push(cells);
+        }
+        let is_taken = |name: &&String| actions.iter().filter(|a| a.0 == **name).count() > 1;
+        match groups.iter().map(|&at| &actions[at].0).find(is_taken) {
+            Some(name) => Err(FeatureError::GroupName(name.clone())),
+            None => Ok(actions),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Tables of features, and their price lists.
+
+use essai_world::rand::SeedableRng;
+use essai_world::*;
+
+const CLEAN: &str = "age,dose,smoker,label\n61,0.5,yes,ill\n35,,no,well\n47,1.25,no,ill\n";
+
+fn read(table: &str, prices: &str) -> Result<Features, FeatureError> {
+    let prices = match prices {
+        "" => PriceList::default(),
+        text => PriceList::read(text.as_bytes())?,
+    };
+    Features::read(table.as_bytes(), &Layout::default(), &prices)
+}
+
+/// By row: its label, and what each action reads unless it is missing.
+fn content(world: &World) -> Vec<(usize, Vec<Option<Vec<f32>>>)> {
+    let row = |pose: Pose| {
+        let readings = world.repertoire().actions.iter().enumerate().map(|(index, action)| {
+            let mut reading = vec![0.0; action.width];
+            world.read(pose, index, Scaling::NONE, &mut reading);
+            (!world.is_missing(pose, index)).then_some(reading)
+        });
+        (world.label(pose), readings.collect())
+    };
+    (0..world.spots().len() as u32).map(|spot| row(Pose { spot, heading: 0 })).collect()
+}
+
+#[test]
+fn a_table_as_people_save_it_reads_as_the_clean_one() {
+    let clean = read(CLEAN, "").unwrap();
+    assert_eq!(clean.glossary.classes, ["ill", "well"]);
+    assert_eq!(content(&clean.world)[1], (1, vec![Some(vec![35.0]), None, Some(vec![1.0, 0.0])]));
+    for saved in [
+        "\u{feff}Trial 4;;;\r\n\r\nAge;Dose;Smoker;Label\r\n61;0,5;Yes;ILL\r\n;;;\r\n35;#N/A;NO;Well\r\n47;1,25;no;ill\r\n",
+        ",age,dose,smoker,Class\n0,61,.5,yes,ill\n7,1,1,no,\n1,35,?,no,well\n2,47.0,1.25, no ,ill\n",
+        "ID\ttarget\tage\tdose\tsmoker\nA\till\t61\t50%\tyes\nB\twell\t35\tNA\tno\nC\till\t47\t125%\tno\n",
+    ] {
+        assert_eq!(content(&read(saved, "").unwrap().world), content(&clean.world), "{saved}");
+    }
+}
+
+#[test]
+fn a_group_is_one_action_with_one_cost() {
+    let features = read(CLEAN, "Feature,Group,Cost\nSmoker,form,2\nage,Form,\ndose,,0\n").unwrap();
+    let actions = features.world.repertoire().actions.iter();
+    let actions: Vec<_> = actions.map(|a| (a.name.as_str(), a.width, a.cost)).collect();
+    assert_eq!(actions, [("Form", 3, 2.0), ("dose", 1, 0.0)]);
+    assert_eq!(content(&features.world)[0].1[0], Some(vec![61.0, 0.0, 1.0]));
+    assert_eq!(features.glossary.actions[0][1].categories, ["no", "yes"]);
+}
+
+#[test]
+fn a_split_is_stratified_and_a_row_counter_is_no_feature() {
+    let rows = (0..150).map(|k| format!("{k},{},{}\n", k % 7, u8::from(k >= 100)));
+    let features = read(&format!("patient,x,y\n{}", rows.collect::<String>()), "").unwrap();
+    assert_eq!(features.row_names, ["patient"]);
+    let split = features.split(&mut rand_pcg::Pcg64::seed_from_u64(0)).unwrap();
+    let parts = [&split.train, &split.validation, &split.test];
+    let count = |poses: &Vec<Pose>| (poses.len(), poses.iter().filter(|p| p.spot >= 100).count());
+    assert_eq!(parts.map(count), [(90, 30), (30, 10), (30, 10)]);
+    let all: std::collections::BTreeSet<_> = parts.into_iter().flatten().map(|p| p.spot).collect();
+    assert_eq!(all.len(), 150);
+
+    let given = read("x,label,split\n1,a,Test\n2,b,train\n3,a,val\n", "").unwrap().split.unwrap();
+    assert_eq!([given.train, given.validation, given.test].map(|poses| poses[0].spot), [1, 2, 0]);
+}
+
+#[test]
+fn standardising_skips_what_is_missing() {
+    let world = read(CLEAN, "").unwrap().world;
+    let poses = [0, 1, 2].map(|spot| Pose { spot, heading: 0 });
+    let scaling = Scaling::standardising(&world, 1, &poses)[0];
+    assert_eq!([0.5, 1.25].map(|x| scaling.of(x)), [-0.5, 0.5]);
+}
+
+#[test]
+fn slips_are_named_with_their_place() {
+    for (table, prices, message) in [
+        (
+            "a,b\n1,2\n",
+            "",
+            "no column named `label` or `class` or `target` or `y`; the header has: a, b",
+        ),
+        ("a,y\n1,0\n2o,1\n", "", "line 3, column `a`: `2o` is not a number"),
+        ("a,y\n2o,0\n1,1\n3,0\n", "", "line 2, column `a`: `2o` is not a number"),
+        ("a,y\n1e300,0\n1,1\n", "", "too large"),
+        ("a,y\n1,0\n2,0.0\n", "", "at least two classes"),
+        ("a,y,split\n1,0,train\n2,1,test\n", "", "no row is for validation"),
+        (CLEAN, "feature,cost\nage,-1\n", "line 2, column `cost`: `-1` is negative"),
+        (CLEAN, "feature,cost\nweight,1\n", "no feature named `weight`"),
+        (CLEAN, "feature,cost\nage,1\nage,2\n", "is on line 2 too"),
+        (CLEAN, "feature,cost,group\nage,1,g\ndose,2,g\n", "a group has one cost"),
+        (CLEAN, "feature,group\nage,dose\n", "the group `dose` has the name"),
+    ] {
+        let found = read(table, prices).unwrap_err().to_string();
+        assert!(found.contains(message), "{found}");
+    }
+}
