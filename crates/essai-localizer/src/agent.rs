@@ -20,9 +20,25 @@ impl Agent {
         self.network.repertoire()
     }
 
-    /// The actions in one episode.
+    /// The actions in one episode; the most, if it can end early.
     pub fn budget(&self) -> usize {
         self.network.blueprint.budget
+    }
+
+    /// The number of classes.
+    pub fn classes(&self) -> usize {
+        self.network.blueprint.classes
+    }
+
+    /// The number of its weights.
+    pub fn weights(&self) -> usize {
+        let params = &self.network.params;
+        params.blocks().map(|block| params[block].shape()).map(|(rows, cols)| rows * cols).sum()
+    }
+
+    /// Whether it may stop before its budget is spent.
+    pub fn stops(&self) -> bool {
+        self.network.blueprint.stops
     }
 
     /// Keeps `text` under `name`, through saving and loading. A robot's agent holds its

@@ -3,17 +3,20 @@
 
 use std::collections::BTreeMap;
 
-use essai_world::{Repertoire, Scaling};
+use essai_world::{Action, Repertoire, Scaling};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{SettingError, require, require_range};
 use crate::settings::Model;
 
-const MAX_BUDGET: usize = 64;
+pub(crate) const MAX_BUDGET: usize = 64;
 const MAX_HIDDEN: usize = 1024;
 const MAX_CLASSES: usize = 65_536;
 const MAX_ACTIONS: usize = 4096;
 const MAX_WEIGHTS: f64 = 5e7;
+pub(crate) const MAX_COST: f64 = 1e15;
+/// Four standard deviations. Without a bound, one wild value would drown all the other readings.
+const MAX_STANDARDISED: f32 = 2.0;
 
 /// The sequences that an agent chooses among.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,9 +43,73 @@ pub(crate) struct Blueprint {
     pub choices: Choices,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub attachments: BTreeMap<String, String>,
+    /// Whether it may stop after a reading.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stops: bool,
+    /// The most that an episode may cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hard_budget: Option<f64>,
+    /// Divides the class scores.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f32>,
+    /// By action, then by value; or none. They apply after `scalings`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub value_scalings: Vec<Vec<Scaling>>,
+}
+
+/// Scales each value of a reading in its own way.
+pub(crate) fn standardise(scalings: &[Scaling], reading: &mut [f32]) {
+    for (x, scaling) in reading.iter_mut().zip(scalings) {
+        let scaled = scaling.of(*x).clamp(-MAX_STANDARDISED, MAX_STANDARDISED);
+        *x = if scaled.is_nan() { 0.0 } else { scaled };
+    }
 }
 
 impl Blueprint {
+    /// An agent with a fixed budget that scales nothing.
+    pub fn new(
+        repertoire: Repertoire,
+        classes: usize,
+        budget: usize,
+        (model, hidden): (Model, usize),
+        choices: Choices,
+    ) -> Self {
+        Self {
+            scalings: vec![Scaling::NONE; repertoire.actions.len()],
+            repertoire,
+            classes,
+            budget,
+            model,
+            hidden,
+            choices,
+            attachments: BTreeMap::new(),
+            stops: false,
+            hard_budget: None,
+            temperature: None,
+            value_scalings: Vec::new(),
+        }
+    }
+
+    /// Whether an episode may end before `budget` actions, even with nothing missing.
+    pub fn is_flexible(&self) -> bool {
+        self.stops || self.hard_budget.is_some()
+    }
+
+    /// What the policy chooses among: the actions, and then perhaps a stop.
+    pub fn options(&self) -> usize {
+        self.repertoire.actions.len() + usize::from(self.stops)
+    }
+
+    /// The values that a reading becomes on its way into `W_a`.
+    pub fn inputs(&self, action: &Action) -> usize {
+        action.width * if self.model == Model::Set { 2 } else { 1 }
+    }
+
+    /// Whether an episode may cost `total`. Three tenths fit in 0.3, though their sum rounds above.
+    pub fn affords(&self, total: f64) -> bool {
+        self.hard_budget.is_none_or(|limit| total <= limit * (1.0 + 1e-12))
+    }
+
     /// Run before anything is allocated, on settings and on files alike.
     pub fn check(&self) -> Result<(), SettingError> {
         let Self { repertoire, budget, model, hidden, .. } = self;
@@ -54,6 +121,12 @@ impl Blueprint {
         require_range("classes", self.classes, 2..=MAX_CLASSES)?;
         require_range("budget", *budget, 1..=MAX_BUDGET)?;
         require_range("hidden", *hidden, usize::from(*model != Model::Concatenation)..=MAX_HIDDEN)?;
+
+        self.check_costs()?;
+        let widths = self.value_scalings.iter().map(Vec::len);
+        let is_scaled = widths.len() == 0 || widths.eq(actions.iter().map(|action| action.width));
+        require(is_scaled, "actions", || "must have a scaling for each value, or none".into())?;
+        require_range("temperature", self.temperature.unwrap_or(1.0), 1e-3..=1e3)?;
 
         if let Choices::Forced(sequence) = &self.choices {
             require(sequence.len() == *budget, "policy", || {
@@ -78,6 +151,7 @@ impl Blueprint {
         let inputs: f64 = actions.iter().map(|action| action.width as f64 + 1.0).sum();
         let copies = match model {
             Model::Rnn => 1,
+            Model::Set => 2,
             Model::Gru => 3,
             Model::Lstm => 4,
             Model::Independent | Model::Concatenation => *budget,
@@ -87,6 +161,24 @@ impl Blueprint {
             (copies as f64 * (inputs + *hidden as f64) + self.classes as f64) * width as f64;
         require(weights <= MAX_WEIGHTS, "hidden", || {
             format!("gives about {weights:.1e} weights, and the limit is {MAX_WEIGHTS:e}")
+        })
+    }
+
+    pub fn check_costs(&self) -> Result<(), SettingError> {
+        for Action { name, cost, .. } in &self.repertoire.actions {
+            require((0.0..=MAX_COST).contains(cost), "costs", || {
+                format!("must be from 0 to {MAX_COST:e}, but `{name}` costs {cost}")
+            })?;
+        }
+        let cheapest = self.repertoire.cheapest_reading();
+        require(self.affords(cheapest), "hard_budget", || {
+            format!("is too small for any reading: the cheapest costs {cheapest}")
+        })?;
+        require(self.hard_budget.is_none_or(f64::is_finite), "hard_budget", || {
+            "must be finite".into()
+        })?;
+        require(self.model != Model::Concatenation || !self.is_flexible(), "model", || {
+            "cannot be the concatenation baseline if episodes may end early".into()
         })
     }
 }

@@ -1,7 +1,8 @@
-use essai_nn::{argmax, softmax};
+use essai_nn::argmax;
 use essai_world::Unit;
 
 use crate::agent::Agent;
+use crate::blueprint::standardise;
 use crate::error::Error;
 use crate::forest::{Branching, Forest};
 use crate::network::Network;
@@ -11,6 +12,8 @@ const LARGEST: f32 = 1e12;
 
 /// An agent at work, one action at a time: ask for the [`next_action`](Self::next_action), carry it
 /// out, and hand back what it read with [`observe`](Self::observe).
+///
+/// Once it is made, only an error allocates memory.
 #[derive(Debug)]
 pub struct Episode<'a> {
     network: &'a Network<f32>,
@@ -23,7 +26,7 @@ impl Agent {
     pub fn episode(&self) -> Episode<'_> {
         let network = &self.network;
         let belief = vec![0.0; network.blueprint.classes];
-        let mut episode = Episode { network, forest: Forest::new(network), belief };
+        let mut episode = Episode { network, forest: Forest::for_one_episode(network), belief };
         episode.restart();
         episode
     }
@@ -33,13 +36,31 @@ impl Episode<'_> {
     /// Forgets what was seen, to start again at another pose with the same memory.
     pub fn restart(&mut self) {
         self.forest.start(1, 1);
+        self.forest.missing[0].clear();
         self.decide();
     }
 
-    /// The index in [`Agent::repertoire`] of what to do now; `None` once the budget is spent.
+    /// The index in [`Agent::repertoire`] of what to do now; `None` once the budget is spent or the
+    /// agent has chosen to stop.
     pub fn next_action(&self) -> Option<usize> {
-        let layer = self.forest.layers.get(self.forest.depth + 1)?;
-        layer.nodes.first().map(|node| node.action as usize)
+        let action = self.forest.next_nodes().first()?.action as usize;
+        (!self.forest.missing[0].contains(&action)).then_some(action)
+    }
+
+    /// Says that `action` cannot be taken in this episode, as when a feature has no value. The agent
+    /// chooses again, and ends the episode if nothing else is open to it.
+    pub fn rule_out(&mut self, action: usize) {
+        let missing = &mut self.forest.missing[0];
+        if action < self.network.repertoire().actions.len() && !missing.contains(&action) {
+            missing.push(action);
+            self.decide();
+        }
+    }
+
+    /// The cost of the actions taken so far.
+    pub fn cost(&self) -> f64 {
+        let taken = self.forest.layers[1..=self.forest.depth].iter().flat_map(|layer| &layer.nodes);
+        taken.fold(0.0, |total, node| total + self.network.tariff.costs[node.action as usize])
     }
 
     /// Takes the result of the next action: its reading, in the action's
@@ -52,12 +73,14 @@ impl Episode<'_> {
             return Err(Error::ReadingWidth { action: action.name.clone(), expected, found });
         }
         let scaling = self.network.blueprint.scalings[index];
+        let value_scalings = self.network.blueprint.value_scalings.get(index);
+        let largest = if value_scalings.is_some() { f32::MAX } else { LARGEST };
         let is_usable = |x: f32| {
             let in_range = action
                 .unit
                 .as_ref()
                 .is_none_or(|unit| (unit.range[0]..=unit.range[1]).contains(&x));
-            in_range && scaling.of(x).abs() <= LARGEST
+            in_range && scaling.of(x).abs() <= largest
         };
         if let Some(at) = reading.iter().position(|&x| !is_usable(x)) {
             let expected = match &action.unit {
@@ -68,18 +91,27 @@ impl Episode<'_> {
             };
             return Err(Error::ReadingValue { at, value: reading[at], expected });
         }
-        self.forest.sense(self.network, |_, mut out| scaling.apply(reading, out.row_mut(0)));
+        self.forest.sense(self.network, |_, mut out| {
+            scaling.apply(reading, out.row_mut(0));
+            standardise(value_scalings.map_or(&[], Vec::as_slice), out.row_mut(0));
+        });
         self.decide();
         Ok(())
     }
 
-    /// The probability of each class. Before the budget is spent it means something only if the
+    /// The probability of each class, [calibrated](Agent::calibrate) for the end of an episode.
+    /// Before then it means something only if the
     /// agent was trained with [`step_losses`](crate::Settings::step_losses).
     pub fn belief(&mut self) -> &[f32] {
         let mut scores = self.forest.classify(self.network);
-        softmax(scores.reborrow());
+        self.network.believe(scores.reborrow());
         self.belief.copy_from_slice(scores.row(0));
         &self.belief
+    }
+
+    /// The probability that the [`guess`](Self::guess) is right: the largest of the beliefs.
+    pub fn confidence(&mut self) -> f32 {
+        self.belief().iter().copied().fold(0.0, f32::max)
     }
 
     /// The likeliest class.
@@ -88,8 +120,6 @@ impl Episode<'_> {
     }
 
     fn decide(&mut self) {
-        if self.forest.depth < self.network.blueprint.budget {
-            self.forest.choose(self.network, &mut Branching::Draws(argmax));
-        }
+        self.forest.choose(self.network, &mut Branching::Draws(argmax));
     }
 }

@@ -34,6 +34,8 @@ pub(crate) fn require_range<T: PartialOrd + std::fmt::Display>(
 pub enum Error {
     #[error(transparent)]
     Setting(#[from] SettingError),
+    #[error(transparent)]
+    World(#[from] essai_world::WorldError),
     #[error("a set of poses is empty, or has a spot or heading that the world lacks")]
     Poses,
     #[error("the agent was trained with other actions or classes than this world has")]
@@ -43,13 +45,20 @@ pub enum Error {
          {blind:.2}; lower the rate"
     )]
     Diverged { epoch: usize, loss: f64, blind: f64 },
+    #[error("the source agent has {source_has}, but the target has {target_has}")]
+    Transfer { source_has: String, target_has: String },
+    #[error(
+        "the agent's shortest episodes cost {least} on average, above the mean budget of {budget}; \
+         train for longer, or set a hard budget"
+    )]
+    OverBudget { least: f64, budget: f64 },
     #[error("training was cancelled")]
     Cancelled,
     #[error(transparent)]
     Weights(#[from] essai_nn::FileError),
     #[error("the file does not describe a localizer: {0}")]
     Description(#[from] serde_json::Error),
-    #[error("the budget is spent, so no reading is expected")]
+    #[error("the budget is spent or the agent has stopped, so no reading is expected")]
     BudgetSpent,
     #[error("action {action} reads {expected} values, but got {found}")]
     ReadingWidth { action: String, expected: usize, found: usize },

@@ -1,4 +1,4 @@
-use essai_nn::argmax;
+use essai_nn::{Matrix, argmax};
 use essai_world::{Pose, World};
 use rayon::prelude::*;
 
@@ -6,6 +6,7 @@ use crate::agent::Agent;
 use crate::error::Error;
 use crate::forest::{Branching, Forest, lineage};
 use crate::network::Network;
+use crate::settings::Model;
 
 const POSES_PER_TASK: usize = 4096;
 const POSES_PER_PASS: usize = 96;
@@ -20,7 +21,18 @@ pub struct Evaluation {
     /// The cost of all the actions taken.
     pub cost: f64,
     budget: usize,
+    /// `budget` slots for each pose.
     actions: Vec<usize>,
+    answers: Vec<Answer>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Answer {
+    guess: u32,
+    confidence: f32,
+    is_right: bool,
+    /// Actions taken.
+    length: u8,
 }
 
 impl Evaluation {
@@ -29,9 +41,20 @@ impl Evaluation {
         self.correct as f64 / self.guesses.len() as f64
     }
 
-    /// The actions that it took, by pose.
+    /// The mean cost of an episode.
+    pub fn mean_cost(&self) -> f64 {
+        self.cost / self.guesses.len() as f64
+    }
+
+    /// The actions that it took, by pose. A stop is not one of them.
     pub fn sequences(&self) -> impl Iterator<Item = &[usize]> {
-        self.actions.chunks(self.budget)
+        let slots = self.actions.chunks(self.budget).zip(&self.answers);
+        slots.map(|(slots, answer)| &slots[..answer.length.into()])
+    }
+
+    /// By pose, the probability that it gave its guess, and whether the guess was right.
+    pub fn confidences(&self) -> impl Iterator<Item = (f32, bool)> {
+        self.answers.iter().map(|answer| (answer.confidence, answer.is_right))
     }
 }
 
@@ -41,52 +64,90 @@ pub(crate) fn check_poses(world: &World, poses: &[Pose]) -> Result<(), Error> {
 }
 
 impl Agent {
-    /// Runs an episode from each pose, in the caller's rayon pool.
+    /// Runs an episode from each pose, in the caller's rayon pool. Actions cost what they did in
+    /// training.
     pub fn evaluate(&self, world: &World, poses: &[Pose]) -> Result<Evaluation, Error> {
-        if (world.repertoire(), world.classes())
-            != (self.repertoire(), self.network.blueprint.classes)
-        {
+        self.check_world(world, poses)?;
+        let (network, budget) = (&self.network, self.budget());
+        let mut answers = vec![Answer::default(); poses.len()];
+        let mut actions = vec![0; poses.len() * budget];
+        (poses.par_chunks(POSES_PER_TASK))
+            .zip(answers.par_chunks_mut(POSES_PER_TASK))
+            .zip(actions.par_chunks_mut(POSES_PER_TASK * budget))
+            .for_each(|((poses, answers), actions)| {
+                let mut scores = play(network, world, poses, |pose, sequence| {
+                    answers[pose].length = sequence.len() as u8;
+                    actions[pose * budget..][..sequence.len()].copy_from_slice(sequence);
+                });
+                for (row, (answer, &pose)) in answers.iter_mut().zip(poses).enumerate() {
+                    let guess = argmax(scores.row(row));
+                    (answer.guess, answer.is_right) = (guess as u32, guess == world.label(pose));
+                }
+                network.believe(scores.view_mut());
+                for (row, answer) in answers.iter_mut().enumerate() {
+                    answer.confidence = scores.row(row)[answer.guess as usize];
+                }
+            });
+        let guesses = answers.iter().map(|answer| answer.guess as usize).collect();
+        let correct = answers.iter().filter(|answer| answer.is_right).count();
+        let mut evaluation = Evaluation { guesses, correct, cost: 0.0, budget, actions, answers };
+        evaluation.cost = evaluation.sequences().flatten().map(|&a| network.tariff.costs[a]).sum();
+        Ok(evaluation)
+    }
+
+    /// The concatenation baseline needs every reading.
+    pub(crate) fn check_gaps(&self, world: &World) -> Result<(), Error> {
+        let needs_all = self.network.blueprint.model == Model::Concatenation;
+        if needs_all && world.has_missing() { Err(Error::OtherWorld) } else { Ok(()) }
+    }
+
+    pub(crate) fn check_world(&self, world: &World, poses: &[Pose]) -> Result<(), Error> {
+        if !self.repertoire().senses_like(world.repertoire()) || self.classes() != world.classes() {
             return Err(Error::OtherWorld);
         }
-        check_poses(world, poses)?;
-        let budget = self.budget();
-        let (mut guesses, mut actions) = (vec![0; poses.len()], vec![0; poses.len() * budget]);
-        (poses.par_chunks(POSES_PER_TASK))
-            .zip(guesses.par_chunks_mut(POSES_PER_TASK))
-            .zip(actions.par_chunks_mut(POSES_PER_TASK * budget))
-            .for_each(|((poses, guesses), actions)| {
-                play(&self.network, world, poses, guesses, actions)
-            });
-        let correct =
-            poses.iter().zip(&guesses).filter(|&(&p, &guess)| world.label(p) == guess).count();
-        let cost = actions.iter().map(|&action| self.repertoire().actions[action].cost).sum();
-        Ok(Evaluation { guesses, correct, cost, budget, actions })
+        self.check_gaps(world)?;
+        check_poses(world, poses)
     }
 }
 
-fn play(
+/// The class scores at the end of each pose's episode. `record` gets each pose's index and actions.
+pub(crate) fn play(
     network: &Network<f32>,
     world: &World,
     poses: &[Pose],
-    guesses: &mut [usize],
-    actions: &mut [usize],
-) {
-    let (budget, mut forest) = (network.blueprint.budget, Forest::new(network));
-    let mut by_leaf = Vec::new();
+    mut record: impl FnMut(usize, &[usize]),
+) -> Matrix<f32> {
+    let (mut forest, mut sequence) = (Forest::new(network), Vec::new());
+    let (mut all, mut ended) = (Matrix::zeros(poses.len(), network.blueprint.classes), Vec::new());
     for (pass, poses) in poses.chunks(POSES_PER_PASS).enumerate() {
-        forest.grow(network, poses.len(), 1, &mut Branching::Draws(argmax), |nodes, out| {
-            network.read(world, poses, nodes, out);
-        });
-        let scores = forest.classify(network);
-        by_leaf.clear();
-        by_leaf.extend((0..poses.len()).map(|row| argmax(scores.row(row))));
-        for (leaf, &guess) in forest.layers[budget].nodes.iter().zip(&by_leaf) {
-            let pose = pass * POSES_PER_PASS + leaf.root as usize;
-            guesses[pose] = guess;
-            let slots = actions[pose * budget..][..budget].iter_mut().rev();
-            for (slot, node) in slots.zip(lineage(&forest.layers[..budget], leaf)) {
-                *slot = node.action as usize;
+        grow(&mut forest, network, world, poses);
+        for depth in 0..=forest.depth {
+            let layer = &forest.layers[depth];
+            ended.clear();
+            for (row, _) in layer.ends.iter().enumerate().filter(|pair| *pair.1 > 0.0) {
+                let node = &layer.nodes[row];
+                let pose = pass * POSES_PER_PASS + node.root as usize;
+                sequence.clear();
+                sequence.extend(lineage(&forest.layers[..depth], node).map(|n| n.action as usize));
+                sequence.reverse();
+                record(pose, &sequence);
+                ended.push((pose, row));
+            }
+            if !ended.is_empty() {
+                let scores = forest.scores_at(network, depth);
+                ended
+                    .iter()
+                    .for_each(|&(pose, row)| all.row_mut(pose).copy_from_slice(scores.row(row)));
             }
         }
     }
+    all
+}
+
+/// Not generic, so that the forward pass is compiled once for all the callers of [`play`].
+fn grow(forest: &mut Forest<f32>, network: &Network<f32>, world: &World, poses: &[Pose]) {
+    forest.find_missing(world, poses);
+    forest.grow(network, poses.len(), 1, &mut Branching::Draws(argmax), |nodes, out| {
+        network.read(world, poses, nodes, out);
+    });
 }

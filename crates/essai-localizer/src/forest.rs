@@ -2,14 +2,19 @@
 //!
 //! Exact training grows every open branch, sampled training those that were drawn, and scoring the
 //! likeliest. Draws that agree so far share a node, so each distinct prefix is computed once. A
-//! layer is sorted by action, so only the rows that read pay for a product with `W_a`.
+//! layer is sorted by action, so only the rows that read pay for a product with `W_a`. An episode
+//! that has ended has no row in the layers after it.
 
 use std::ops::Range;
 
-use essai_nn::{Matrix, Pass, Perceptron, Real, Tape, ViewMut, softmax};
+use essai_nn::{Matrix, Pass, Perceptron, Real, ViewMut, softmax};
+use essai_world::{Pose, World};
 
 use crate::network::{Body, Network, Recurrent};
 use crate::plan::Plan;
+use crate::probe::{Probe, Prober};
+use crate::settings::Model;
+use crate::state::States;
 
 /// One start of one episode.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,7 +27,7 @@ pub(crate) struct Node<T> {
     /// Left turns from the start heading.
     pub heading: u32,
     /// Its node in a listed plan.
-    place: u32,
+    pub place: u32,
     /// How many of the pose's draws came this way.
     draws: u32,
     /// The probability of coming this way, or the share of the draws that did.
@@ -31,24 +36,34 @@ pub(crate) struct Node<T> {
 
 /// A child that is yet to be sorted into its layer.
 #[derive(Clone, Copy, Debug)]
-struct Pick<T> {
-    parent: u32,
-    action: u32,
-    draws: u32,
-    weight: T,
+pub(crate) struct Pick<T> {
+    pub parent: u32,
+    pub action: u32,
+    pub draws: u32,
+    pub weight: T,
 }
 
 /// The nodes at one depth.
 #[derive(Clone, Debug)]
 pub(crate) struct Layer<T> {
+    /// Those that episodes reach, then those that are only probed.
     pub nodes: Vec<Node<T>>,
-    /// The rows of each action that some node took.
+    /// How many episodes reach.
+    pub reached: usize,
+    /// Runs of rows that took one action.
     pub groups: Vec<(usize, Range<usize>)>,
-    /// By action, a row for each node of its group.
+    /// By action, a row for each node of its groups.
     pub readings: Vec<Matrix<T>>,
-    /// π at each node, if `has_choice`.
+    /// π at each node reached, if `has_choice`. A stop comes after the world's actions.
     pub policy: Matrix<T>,
     pub has_choice: bool,
+    /// The part of each reached node's weight that ends there; empty if none does.
+    pub ends: Vec<T>,
+    /// The actions tried from its nodes, in their order.
+    pub probes: Vec<Probe<T>>,
+    /// The class scores, if `is_scored`.
+    pub scores: Matrix<T>,
+    pub is_scored: bool,
 }
 
 /// Which children a node gets.
@@ -62,7 +77,7 @@ pub(crate) enum Branching<F> {
 #[derive(Clone, Debug)]
 #[allow(clippy::large_enum_variant, reason = "there is one in a forest")]
 pub(crate) enum Memory<T> {
-    Recurrent { body: Recurrent, tape: Tape<T>, scores: Matrix<T> },
+    Recurrent { body: Recurrent, states: States<T> },
     Concatenation { perceptron: Perceptron, joined: Matrix<T>, pass: Pass<T> },
 }
 
@@ -74,25 +89,39 @@ pub(crate) struct Forest<T> {
     pub depth: usize,
     /// For each pose.
     pub draws: u32,
+    /// Whether the classes are scored after every action, and not only where episodes end.
+    pub scores_steps: bool,
+    pub prober: Option<Prober>,
+    /// By pose, the actions that cannot be taken there. It may be short of poses that have none.
+    pub missing: Vec<Vec<usize>>,
     picks: Vec<Pick<T>>,
+    /// The row that each pick became; kept only for probes.
+    rows: Vec<u32>,
+    drawn: Vec<u32>,
     /// By action.
     counts: Vec<u32>,
+    /// By node of the current layer, then as π. Kept only for probes, or if episodes can end early.
+    open: Vec<bool>,
 }
 
 impl<T: Real> Forest<T> {
     pub fn new(network: &Network<T>) -> Self {
-        let (actions, layers) = (&network.repertoire().actions, network.blueprint.budget + 1);
+        let (blueprint, actions) = (&network.blueprint, &network.repertoire().actions);
         let layer = Layer {
             nodes: Vec::new(),
+            reached: 0,
             groups: Vec::new(),
-            readings: actions.iter().map(|action| Matrix::zeros(0, action.width)).collect(),
-            policy: Matrix::zeros(0, actions.len()),
+            readings: actions.iter().map(|a| Matrix::zeros(0, blueprint.inputs(a))).collect(),
+            policy: Matrix::zeros(0, blueprint.options()),
             has_choice: false,
+            ends: Vec::new(),
+            probes: Vec::new(),
+            scores: Matrix::zeros(0, blueprint.classes),
+            is_scored: false,
         };
         let memory = match network.body.clone() {
             Body::Recurrent(body) => {
-                let scores = Matrix::zeros(0, network.blueprint.classes);
-                Memory::Recurrent { tape: body.stage(0).cell.tape(), body, scores }
+                Memory::Recurrent { states: States::new(&body.core, blueprint.hidden), body }
             }
             Body::Concatenation { perceptron, inputs } => Memory::Concatenation {
                 joined: Matrix::zeros(0, inputs),
@@ -100,8 +129,57 @@ impl<T: Real> Forest<T> {
                 perceptron,
             },
         };
-        let (layers, counts) = (vec![layer; layers], vec![0; actions.len()]);
-        Self { layers, memory, depth: 0, draws: 1, picks: Vec::new(), counts }
+        Self {
+            layers: vec![layer; blueprint.budget + 1],
+            memory,
+            depth: 0,
+            draws: 1,
+            scores_steps: false,
+            prober: None,
+            missing: Vec::new(),
+            picks: Vec::new(),
+            rows: Vec::new(),
+            drawn: Vec::new(),
+            counts: vec![0; actions.len()],
+            open: Vec::new(),
+        }
+    }
+
+    /// A forest with all the memory that any one episode needs.
+    pub fn for_one_episode(network: &Network<T>) -> Self {
+        let mut forest = Self::new(network);
+        let options = network.blueprint.options();
+        forest.missing.push(Vec::with_capacity(options));
+        forest.open.reserve(options);
+        forest.picks.reserve(1);
+        forest.drawn.reserve(1);
+        for layer in &mut forest.layers {
+            layer.nodes.reserve(1);
+            layer.groups.reserve(1);
+            layer.ends.reserve(1);
+            let matrices = layer.readings.iter_mut().chain([&mut layer.policy, &mut layer.scores]);
+            matrices.for_each(|matrix| matrix.set_rows(1));
+        }
+        forest.start(1, 1);
+        forest.classify(network);
+        if let Memory::Recurrent { states, .. } = &mut forest.memory {
+            for taken in 0..network.blueprint.budget {
+                states.push(0..1);
+                states.forward(&network.params, taken);
+            }
+        }
+        forest
+    }
+
+    /// Notes what `world` lacks at the poses of the next batch.
+    pub fn find_missing(&mut self, world: &World, poses: &[Pose]) {
+        if world.has_missing() {
+            self.missing.resize(poses.len(), Vec::new());
+            for (missing, &pose) in self.missing.iter_mut().zip(poses) {
+                missing.clear();
+                missing.extend((0..self.counts.len()).filter(|&a| world.is_missing(pose, a)));
+            }
+        }
     }
 
     /// Runs whole episodes. `read` writes a row for each of some nodes that took one action.
@@ -114,10 +192,24 @@ impl<T: Real> Forest<T> {
         mut read: impl FnMut(&[Node<T>], ViewMut<T>),
     ) {
         self.start(poses, draws);
-        for _ in 0..network.blueprint.budget {
+        loop {
             self.choose(network, branching);
+            if self.next_nodes().is_empty() {
+                return;
+            }
+            let is_wanted = self.prober.is_some() || self.scores_steps && self.depth > 0;
+            let layer = &mut self.layers[self.depth];
+            layer.is_scored = is_wanted || !layer.ends.is_empty();
+            if layer.is_scored {
+                self.classify(network);
+            }
             self.sense(network, &mut read);
         }
+    }
+
+    /// The nodes that [`Self::choose`] listed; none once every episode has ended.
+    pub fn next_nodes(&self) -> &[Node<T>] {
+        self.layers.get(self.depth + 1).map_or(&[], |layer| &layer.nodes)
     }
 
     pub fn start(&mut self, poses: usize, draws: u32) {
@@ -125,132 +217,196 @@ impl<T: Real> Forest<T> {
         let root = |root| Node { root, draws, weight: T::ONE, ..Node::default() };
         self.layers[0].nodes.clear();
         self.layers[0].nodes.extend((0..poses as u32).map(root));
-        if let Memory::Recurrent { tape, .. } = &mut self.memory {
-            tape.start(poses);
+        self.layers[0].reached = poses;
+        if let Memory::Recurrent { states, .. } = &mut self.memory {
+            states.start(poses);
         }
     }
 
-    /// Lists the nodes of the next layer.
+    /// Lists the episodes that end at the current depth, and the nodes of the next layer.
     pub fn choose(
         &mut self,
         network: &Network<T>,
         branching: &mut Branching<impl FnMut(&[T]) -> usize>,
     ) {
-        self.weigh_actions(network);
-        let Self { layers, picks, counts, depth, .. } = self;
+        let layer = &mut self.layers[self.depth];
+        layer.ends.clear();
+        layer.probes.clear();
+        (layer.has_choice, layer.is_scored) = (false, false);
+        if self.depth == network.blueprint.budget {
+            return layer.ends.extend(layer.nodes[..layer.reached].iter().map(|node| node.weight));
+        }
+        let can_end = matches!(self.memory, Memory::Recurrent { .. })
+            && (network.blueprint.is_flexible() || self.missing.iter().any(|m| !m.is_empty()));
+        self.weigh_actions(network, can_end);
+        self.pick(network, branching, can_end);
+
+        let Self { layers, picks, rows, counts, open, depth, prober, .. } = self;
         let [layer, next, ..] = &mut layers[*depth..] else { return };
-        let (policy, parents) = (layer.policy.view(), (0..).zip(&layer.nodes));
-        let share = T::from_f64(f64::from(self.draws).recip());
+        next.nodes.clear();
+        next.groups.clear();
+        next.reached = picks.len();
+        let Some(prober) = prober.as_mut().filter(|_| layer.has_choice) else {
+            return next.append_sorted(network, &layer.nodes, picks, counts, |_| {});
+        };
+        prober.probe(layer, open, counts.len(), picks);
+        rows.clear();
+        for picks in <[_; 2]>::from(picks.split_at(next.reached)) {
+            next.append_sorted(network, &layer.nodes, picks, counts, |row| rows.push(row));
+        }
+        for child in layer.probes.iter_mut().filter_map(|probe| probe.child.as_mut()) {
+            *child = rows[*child as usize];
+        }
+    }
+
+    /// Shares out each node's weight among `self.picks` and the layer's `ends`.
+    fn pick(
+        &mut self,
+        network: &Network<T>,
+        branching: &mut Branching<impl FnMut(&[T]) -> usize>,
+        can_end: bool,
+    ) {
+        let Self { layers, picks, drawn, open, depth, .. } = self;
+        let Layer { nodes, reached, policy, has_choice, ends, .. } = &mut layers[*depth];
+        let (policy, parents) = (policy.view(), (0..).zip(&nodes[..*reached]));
         picks.clear();
-        match branching {
-            Branching::Draws(pick) if layer.has_choice && self.draws == 1 => {
-                picks.extend(parents.map(|(parent, _)| {
-                    let action = pick(policy.row(parent as usize)) as u32;
-                    Pick { parent, action, draws: 1, weight: T::ONE }
-                }));
-            }
-            Branching::Draws(pick) if layer.has_choice => {
-                for (parent, node) in parents {
-                    counts.fill(0);
-                    (0..node.draws).for_each(|_| counts[pick(policy.row(parent as usize))] += 1);
-                    for (action, &draws) in (0..).zip(counts.iter()).filter(|pair| *pair.1 > 0) {
-                        picks.push(Pick {
-                            parent,
-                            action,
-                            draws,
-                            weight: share * T::from_f64(draws.into()),
-                        });
-                    }
+        if let Branching::Draws(pick) = branching
+            && (*has_choice && self.draws == 1 && !can_end)
+        {
+            return picks.extend(parents.map(|(parent, _)| {
+                let action = pick(policy.row(parent as usize)) as u32;
+                Pick { parent, action, draws: 1, weight: T::ONE }
+            }));
+        }
+        let (options, stop) = (network.blueprint.options(), self.counts.len());
+        let share = T::from_f64(f64::from(self.draws).recip());
+        for (parent, node) in parents {
+            let row = parent as usize;
+            let mut take = |action: usize, draws: u32, weight: T| {
+                if action == stop {
+                    ends.resize(*reached, T::ZERO);
+                    ends[row] = weight;
+                } else {
+                    picks.push(Pick { parent, action: action as u32, draws, weight });
                 }
-            }
-            _ => {
-                for (parent, node) in parents {
-                    for action in 0..counts.len() {
-                        if network.plan.child(node.place, action).is_some() {
-                            let chance = if layer.has_choice {
-                                policy.row(parent as usize)[action]
-                            } else {
-                                T::ONE
-                            };
-                            let (action, weight) = (action as u32, node.weight * chance);
-                            picks.push(Pick { parent, action, draws: node.draws, weight });
-                        }
-                    }
+            };
+            if can_end && !open[row * options..][..options].contains(&true) {
+                take(stop, node.draws, node.weight);
+            } else if let (Branching::Draws(pick), true) = (&mut *branching, *has_choice) {
+                drawn.clear();
+                drawn.extend((0..node.draws).map(|_| pick(policy.row(row)) as u32));
+                drawn.sort_unstable();
+                for same in drawn.chunk_by(u32::eq) {
+                    let draws = same.len() as u32;
+                    take(same[0] as usize, draws, share * T::from_f64(draws.into()));
+                }
+            } else {
+                let is_open = |&action: &usize| match can_end {
+                    true => open[row * options + action],
+                    false => network.plan.child(node.place, action).is_some(),
+                };
+                for action in (0..options).filter(is_open) {
+                    let chance = if *has_choice { policy.row(row)[action] } else { T::ONE };
+                    take(action, node.draws, node.weight * chance);
                 }
             }
         }
-        next.fill_sorted(network, &layer.nodes, picks, counts);
     }
 
     /// Computes π at the current depth, unless the plan leaves nothing to choose.
-    fn weigh_actions(&mut self, network: &Network<T>) {
+    fn weigh_actions(&mut self, network: &Network<T>, can_end: bool) {
         let depth = self.depth;
         let (past, [layer, ..]) = self.layers.split_at_mut(depth) else { return };
-        layer.has_choice = !matches!(&network.plan, Plan::Listed(tree) if !tree.branches_at(depth));
-        let (Memory::Recurrent { body, tape, .. }, true) = (&self.memory, layer.has_choice) else {
+        let is_set = matches!(&network.plan, Plan::Listed(tree) if !tree.branches_at(depth));
+        layer.has_choice = layer.reached > 0 && (can_end || !is_set);
+        let (Memory::Recurrent { body, states }, true) = (&self.memory, layer.has_choice) else {
             return;
         };
-        layer.policy.set_rows(layer.nodes.len());
+        layer.policy.set_rows(layer.reached);
         if depth == 0 {
             body.policy.forward_bias(&network.params, layer.policy.view_mut());
         } else {
-            body.policy.forward(&network.params, tape.state(), layer.policy.view_mut());
+            let states = states.last().slice(0..layer.reached);
+            body.policy.forward(&network.params, states, layer.policy.view_mut());
         }
 
-        let never = T::from_f64(f64::NEG_INFINITY);
-        match &network.plan {
-            Plan::Any => {}
-            Plan::Listed(tree) => {
-                for (row, node) in layer.nodes.iter().enumerate() {
-                    let scores =
-                        layer.policy.row_mut(row).iter_mut().zip(tree.children(node.place));
-                    scores.filter(|pair| *pair.1 == 0).for_each(|pair| *pair.0 = never);
-                }
+        let nodes = || layer.nodes[..layer.reached].iter().enumerate();
+        let history = |node| lineage(past, node).map(|n| (n.action as usize, n.heading));
+        if !matches!(network.plan, Plan::Any) {
+            for (row, node) in nodes() {
+                network.mask_waste(node.place, depth, history(node), layer.policy.row_mut(row));
             }
-            Plan::Unwasted => {
-                let is_last = depth + 1 == network.blueprint.budget;
-                for (row, node) in layer.nodes.iter().enumerate() {
-                    let history = lineage(past, node).map(|n| (n.action as usize, n.heading));
-                    let scores = layer.policy.row_mut(row);
-                    network.repertoire().mask(history, is_last, |action| scores[action] = never);
-                }
+        }
+        self.open.clear();
+        if can_end || self.prober.is_some() {
+            for (row, node) in nodes() {
+                let missing = self.missing.get(node.root as usize).map_or(&[][..], Vec::as_slice);
+                let (taken, scores) = (history(node).map(|step| step.0), layer.policy.row_mut(row));
+                network.mask_limits(depth, taken, missing, scores);
+                let never = T::from_f64(f64::NEG_INFINITY);
+                self.open.extend(scores.iter().map(|&score| score != never));
             }
         }
         softmax(layer.policy.view_mut());
+        if can_end {
+            let rows = self.open.chunks_exact(network.blueprint.options()).enumerate();
+            for (row, _) in rows.filter(|(_, open)| !open.contains(&true)) {
+                layer.policy.row_mut(row).fill(T::ZERO);
+            }
+        }
     }
 
     /// Takes the readings of the layer that [`Self::choose`] listed, and computes its states.
     pub fn sense(&mut self, network: &Network<T>, mut read: impl FnMut(&[Node<T>], ViewMut<T>)) {
         self.depth += 1;
-        let Layer { nodes, groups, readings, .. } = &mut self.layers[self.depth];
-        for (action, rows) in groups.iter() {
-            let readings = &mut readings[*action];
-            readings.set_rows(rows.len());
-            if network.repertoire().actions[*action].reads() {
-                read(&nodes[rows.clone()], readings.view_mut());
-            }
+        let Layer { nodes, reached, groups, readings, .. } = &mut self.layers[self.depth];
+        let (actions, params) = (&network.repertoire().actions, &network.params);
+        if let Memory::Recurrent { states, .. } = &mut self.memory {
+            states.push(nodes.iter().map(|node| node.parent));
         }
-        let Memory::Recurrent { body, tape, .. } = &mut self.memory else { return };
-        let stage = body.stage(self.depth - 1);
-        tape.push(nodes.iter().map(|node| node.parent));
-        for (action, rows) in groups.iter() {
-            let drive = tape.drive_mut().slice(rows.clone());
-            if network.repertoire().actions[*action].reads() {
-                stage.inputs[*action].forward(&network.params, readings[*action].view(), drive);
+        groups.iter().for_each(|group| readings[group.0].set_rows(0));
+        for &(action, ref rows) in groups.iter() {
+            let (readings, width) = (&mut readings[action], actions[action].width);
+            readings.set_rows(readings.shape().0 + rows.len());
+            let own = reading_rows(readings, rows, *reached);
+            if width > 0 {
+                let mut out = readings.view_mut().slice(own.clone());
+                read(&nodes[rows.clone()], out.reborrow());
+                if network.blueprint.model == Model::Set {
+                    out.rows_mut().for_each(|row| fold(row, width));
+                }
+            }
+            let Memory::Recurrent { body, states } = &mut self.memory else { continue };
+            let input = body.inputs(self.depth - 1)[action];
+            let drive = states.drive_mut().slice(rows.clone());
+            if width > 0 {
+                input.forward(params, readings.view().slice(own), drive);
             } else {
-                stage.inputs[*action].forward_bias(&network.params, drive);
+                input.forward_bias(params, drive);
             }
         }
-        stage.cell.forward(&network.params, tape);
+        if let Memory::Recurrent { states, .. } = &mut self.memory {
+            states.forward(params, self.depth - 1);
+        }
+    }
+
+    /// The class scores at `depth`: the current one, or an earlier one that `is_scored`.
+    pub fn scores_at(&mut self, network: &Network<T>, depth: usize) -> ViewMut<'_, T> {
+        if depth == self.depth {
+            self.classify(network)
+        } else {
+            self.layers[depth].scores.view_mut()
+        }
     }
 
     /// The class scores of the nodes at the current depth.
     pub fn classify(&mut self, network: &Network<T>) -> ViewMut<'_, T> {
         let rows = self.layers[self.depth].nodes.len();
         match &mut self.memory {
-            Memory::Recurrent { body, tape, scores } => {
+            Memory::Recurrent { body, states } => {
+                let scores = &mut self.layers[self.depth].scores;
                 scores.set_rows(rows);
-                body.classes.forward(&network.params, tape.state(), scores.view_mut());
+                body.classes.forward(&network.params, states.last(), scores.view_mut());
                 scores.view_mut()
             }
             Memory::Concatenation { perceptron, joined, pass } => {
@@ -272,6 +428,25 @@ impl<T: Real> Forest<T> {
     }
 }
 
+/// Where the group of nodes `rows` has its readings. Probes come after the nodes reached.
+pub(crate) fn reading_rows<T: Real>(
+    readings: &Matrix<T>,
+    rows: &Range<usize>,
+    reached: usize,
+) -> Range<usize> {
+    let start = if rows.start < reached { 0 } else { readings.shape().0 - rows.len() };
+    start..start + rows.len()
+}
+
+/// Follows the `width` values `o` with `2 |o| − 1`, so that a drive can single out middling ones.
+fn fold<T: Real>(row: &mut [T], width: usize) {
+    let (values, folded) = row.split_at_mut(width);
+    for (folded, &x) in folded.iter_mut().zip(&*values) {
+        let size = if x < T::ZERO { -x } else { x };
+        *folded = size + size - T::ONE;
+    }
+}
+
 /// `node` and its ancestors but the root, the latest first. `past` is the layers before its own.
 pub(crate) fn lineage<'a, T>(
     past: &'a [Layer<T>],
@@ -283,24 +458,24 @@ pub(crate) fn lineage<'a, T>(
 }
 
 impl<T: Real> Layer<T> {
-    /// A counting sort by action, which keeps the order within each.
-    fn fill_sorted(
+    /// A counting sort by action, which keeps the order within each. `place_at` gets each pick's row.
+    fn append_sorted(
         &mut self,
         network: &Network<T>,
         parents: &[Node<T>],
         picks: &[Pick<T>],
         counts: &mut [u32],
+        mut place_at: impl FnMut(u32),
     ) {
         counts.fill(0);
         picks.iter().for_each(|pick| counts[pick.action as usize] += 1);
-        self.groups.clear();
-        let mut start = 0;
+        let mut start = self.nodes.len() as u32;
         for (action, count) in counts.iter_mut().enumerate().filter(|pair| *pair.1 > 0) {
             let end = start + *count;
             self.groups.push((action, start as usize..end as usize));
             (*count, start) = (start, end);
         }
-        self.nodes.resize(picks.len(), Node::default());
+        self.nodes.resize(start as usize, Node::default());
         let nodes = &mut self.nodes[..];
         for &Pick { parent, action, draws, weight } in picks {
             let (next, Node { root, heading, place, .. }) =
@@ -308,6 +483,7 @@ impl<T: Real> Layer<T> {
             let heading = network.repertoire().turned(heading, action as usize);
             let place = network.plan.child(place, action as usize).unwrap_or(0);
             nodes[*next as usize] = Node { root, parent, action, heading, place, draws, weight };
+            place_at(*next);
             *next += 1;
         }
     }

@@ -7,6 +7,10 @@
 //! `Δ` is the only feedback. Training descends the gradient of `Σ_T P(T) Δ(T)` over sequences `T`,
 //! which is the expectation of `Δ ∇log P(T) + ∇Δ`.
 //!
+//! Actions may have [costs](Settings::costs), under a hard budget, a price or a mean budget, and the
+//! agent then learns when to stop. [`fine_tune`] moves it to another world. With
+//! [`Settings::table`] it buys the columns of a [table](essai_world::Features).
+//!
 //! ```
 //! use essai_localizer::essai_world::{Maze, Scaling, Sensors};
 //! use essai_localizer::{Agent, Settings, rand::SeedableRng, train};
@@ -33,18 +37,27 @@
 
 mod agent;
 mod blueprint;
+mod calibration;
+mod criteria;
 mod episode;
 mod error;
 mod evaluate;
 mod forest;
 mod gradient;
+mod mask;
 mod nearest;
 mod network;
 mod plan;
+mod probe;
 mod settings;
+mod state;
+mod subset;
 mod train;
+mod transfer;
 
 pub use agent::Agent;
+pub use calibration::{Bin, Reliability};
+pub use criteria::{cost_benefit, relative_gain};
 pub use episode::Episode;
 pub use error::{Error, SettingError};
 pub use essai_world;
@@ -52,4 +65,6 @@ pub use evaluate::Evaluation;
 pub use nearest::nearest_neighbour;
 pub use rand;
 pub use settings::{Descent, Form, Model, Policy, Settings};
-pub use train::{Checkpoint, Training, train};
+pub use subset::{bundle, greedy_subset};
+pub use train::{Checkpoint, Training, fine_tune, train};
+pub use transfer::check_sensors;

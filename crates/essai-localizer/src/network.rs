@@ -4,11 +4,13 @@ use essai_nn::{Activation, Cell, CellKind, Dense, Params, Perceptron, Real, View
 use essai_world::{Pose, Repertoire, World};
 use rand::Rng;
 
-use crate::blueprint::{Blueprint, Choices};
+use crate::blueprint::{Blueprint, Choices, standardise};
 use crate::error::SettingError;
 use crate::forest::Node;
+use crate::mask::Tariff;
 use crate::plan::{MAX_TREE, Plan};
 use crate::settings::Model;
+use crate::state::Core;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Network<T> {
@@ -16,6 +18,7 @@ pub(crate) struct Network<T> {
     pub plan: Plan,
     pub params: Params<T>,
     pub body: Body,
+    pub tariff: Tariff,
 }
 
 #[derive(Clone, Debug)]
@@ -26,25 +29,18 @@ pub(crate) enum Body {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Recurrent {
-    /// One for each step in the independent model, else one for all.
-    stages: Vec<Stage>,
+    pub core: Core,
+    /// `W_a` and `b_a`, by action: for each step in the independent model, else once for all.
+    inputs: Vec<Vec<Dense>>,
     pub policy: Dense,
     pub classes: Dense,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Stage {
-    pub cell: Cell,
-    /// `W_a` and `b_a`, by action.
-    pub inputs: Vec<Dense>,
 }
 
 impl<T: Real> Network<T> {
     pub fn new(blueprint: Blueprint, rng: &mut impl Rng) -> Result<Self, SettingError> {
         blueprint.check()?;
-        let Blueprint { ref repertoire, ref choices, classes, budget, model, hidden, .. } =
-            blueprint;
-        let plan = Plan::new(choices, repertoire, budget, MAX_TREE).ok_or(SettingError {
+        let Blueprint { ref repertoire, ref choices, classes, model, hidden, .. } = blueprint;
+        let plan = Plan::new(&blueprint, MAX_TREE).ok_or(SettingError {
             setting: "budget",
             problem: "gives too many sequences to list".into(),
         })?;
@@ -59,7 +55,7 @@ impl<T: Real> Network<T> {
         } else {
             Body::Recurrent(Recurrent::new(&mut params, &blueprint, rng))
         };
-        Ok(Self { blueprint, plan, params, body })
+        Ok(Self { tariff: Tariff::new(repertoire), blueprint, plan, params, body })
     }
 
     pub fn repertoire(&self) -> &Repertoire {
@@ -73,6 +69,9 @@ impl Network<f32> {
         let Some(action) = nodes.first().map(|node| node.action as usize) else { return };
         let views = nodes.iter().map(|node| world.turned(poses[node.root as usize], node.heading));
         world.read_all(action, self.blueprint.scalings[action], views.zip(out.rows_mut()));
+        if !self.blueprint.value_scalings.is_empty() {
+            out.rows_mut().for_each(|row| standardise(&self.blueprint.value_scalings[action], row));
+        }
     }
 }
 
@@ -85,31 +84,38 @@ impl Recurrent {
             Model::Lstm => CellKind::Lstm,
             _ => CellKind::Rnn,
         };
-        // The drive is one layer over every sensor's values and a one-hot action.
-        let fan_in = actions.iter().map(|action| action.width + 1).sum();
-        let stages = (0..if model == Model::Independent { budget } else { 1 })
-            .map(|stage| {
-                let cell = Cell::new(params, &format!("stage.{stage}.cell"), kind, hidden, rng);
-                let inputs = (actions.iter().enumerate()).map(|(index, action)| {
-                    let name = format!("stage.{stage}.action.{index}");
-                    let layer = Dense::zeros(params, &name, action.width, cell.drive_width());
-                    params.randomize(layer.weight, fan_in, rng);
-                    params.randomize(layer.bias, fan_in, rng);
-                    layer
-                });
-                Stage { cell, inputs: inputs.collect() }
-            })
-            .collect();
+        let (mut cells, mut inputs) = (Vec::new(), Vec::new());
+        for stage in 0..if model == Model::Independent { budget } else { 1 } {
+            if model != Model::Set {
+                cells.push(Cell::new(params, &format!("stage.{stage}.cell"), kind, hidden, rng));
+            }
+            // A cell's drive is one layer over every sensor's values and a one-hot action.
+            let joint = actions.iter().map(|action| action.width + 1).sum();
+            let layers = actions.iter().enumerate().map(|(index, action)| {
+                let name = format!("stage.{stage}.action.{index}");
+                let layer =
+                    Dense::zeros(params, &name, blueprint.inputs(action), kind.gates() * hidden);
+                let fan_ins = if model == Model::Set { [4 * action.width, 16] } else { [joint; 2] };
+                params.randomize(layer.weight, fan_ins[0], rng);
+                params.randomize(layer.bias, fan_ins[1], rng);
+                layer
+            });
+            inputs.push(layers.collect());
+        }
+        let core = match model {
+            Model::Set => Core::Set(Dense::new(params, "set", hidden, hidden, rng)),
+            _ => Core::Cells(cells),
+        };
         let classes = Dense::new(params, "classes", hidden, classes, rng);
-        let policy = Dense::zeros(params, "policy", hidden, actions.len());
+        let policy = Dense::zeros(params, "policy", hidden, blueprint.options());
         if blueprint.choices == Choices::Any {
             params.randomize(policy.weight, hidden, rng);
         }
-        Self { stages, policy, classes }
+        Self { core, inputs, policy, classes }
     }
 
     /// The layers that take an episode from `depth` actions to one more.
-    pub fn stage(&self, depth: usize) -> &Stage {
-        &self.stages[depth.min(self.stages.len() - 1)]
+    pub fn inputs(&self, depth: usize) -> &[Dense] {
+        &self.inputs[depth.min(self.inputs.len() - 1)]
     }
 }

@@ -1,8 +1,6 @@
 //! Which actions are open after a given start of an episode.
 
-use essai_world::Repertoire;
-
-use crate::blueprint::Choices;
+use crate::blueprint::{Blueprint, Choices};
 
 /// The most nodes in a tree that is listed in full.
 pub(crate) const MAX_TREE: usize = 10_000;
@@ -26,12 +24,8 @@ pub(crate) struct Tree {
 
 impl Plan {
     /// `None` if a tree would have more than `limit` nodes.
-    pub fn new(
-        choices: &Choices,
-        repertoire: &Repertoire,
-        budget: usize,
-        limit: usize,
-    ) -> Option<Self> {
+    pub fn new(blueprint: &Blueprint, limit: usize) -> Option<Self> {
+        let Blueprint { ref choices, ref repertoire, budget, .. } = *blueprint;
         let mut tree = Tree::new(repertoire.actions.len(), budget);
         match choices {
             Choices::Any => return Some(Self::Any),
@@ -43,7 +37,7 @@ impl Plan {
                     if tree.nodes() == 0 {
                         // Dead ends add no node, so the steps of the search are counted too.
                         let mut steps_left = 10 * limit;
-                        tree.grow(repertoire, &mut Vec::new(), must_end_reading, &mut steps_left)?;
+                        tree.grow(blueprint, &mut Vec::new(), must_end_reading, &mut steps_left)?;
                     }
                 }
                 if tree.nodes() > limit {
@@ -63,15 +57,11 @@ impl Plan {
         }
     }
 
-    /// The nodes in the tree of `choices`, if they can be listed within `limit`. A forced sequence
+    /// The nodes in the blueprint's tree, if they can be listed within `limit`. A forced sequence
     /// always can.
-    pub fn tree_size(
-        choices: &Choices,
-        repertoire: &Repertoire,
-        budget: usize,
-        limit: usize,
-    ) -> Option<usize> {
-        match Self::new(choices, repertoire, budget, limit)? {
+    pub fn tree_size(blueprint: &Blueprint, limit: usize) -> Option<usize> {
+        let Blueprint { ref repertoire, budget, .. } = *blueprint;
+        match Self::new(blueprint, limit)? {
             Self::Listed(tree) => Some(tree.nodes()),
             Self::Unwasted => None,
             Self::Any => {
@@ -120,25 +110,30 @@ impl Tree {
     /// Inserts every unwasted continuation of `past`, or gives up when no step is left.
     fn grow(
         &mut self,
-        repertoire: &Repertoire,
+        blueprint: &Blueprint,
         past: &mut Vec<(usize, u32)>,
         must_end_reading: bool,
         steps_left: &mut usize,
     ) -> Option<()> {
         *steps_left = steps_left.checked_sub(1)?;
-        let left = self.branches.len() - past.len();
-        if left == 0 {
+        let (repertoire, left) = (&blueprint.repertoire, self.branches.len() - past.len());
+        let has_read = past.last().is_some_and(|step| repertoire.actions[step.0].reads());
+        if left == 0 || has_read && blueprint.is_flexible() {
             self.insert(past.iter().map(|step| step.0));
+        }
+        if left == 0 {
             return Some(());
         }
+        let spent: f64 = past.iter().map(|step| repertoire.actions[step.0].cost).sum();
         let must_read = past.is_empty() || left == 1 && must_end_reading;
-        let mut open: Vec<bool> =
-            repertoire.actions.iter().map(|a| a.reads() || !must_read).collect();
+        let mut open: Vec<bool> = (repertoire.actions.iter())
+            .map(|a| (a.reads() || !must_read) && blueprint.affords(spent + a.cost))
+            .collect();
         repertoire.mask(past.iter().rev().copied(), left == 1, |action| open[action] = false);
         let heading = past.last().map_or(0, |step| step.1);
         for action in (0..self.actions).filter(|&action| open[action]) {
             past.push((action, repertoire.turned(heading, action)));
-            self.grow(repertoire, past, must_end_reading, steps_left)?;
+            self.grow(blueprint, past, must_end_reading, steps_left)?;
             past.pop();
         }
         Some(())
@@ -147,13 +142,18 @@ impl Tree {
 
 #[cfg(test)]
 mod tests {
-    use essai_world::Action;
+    use essai_world::{Action, Repertoire};
 
     use super::*;
+    use crate::settings::Model;
+
+    fn blueprint(choices: &Choices, budget: usize) -> Blueprint {
+        let repertoire = Repertoire::turning(Action::reading("image", 'I', 1));
+        Blueprint::new(repertoire, 2, budget, (Model::Rnn, 1), choices.clone())
+    }
 
     fn pruned(budget: usize) -> (usize, Vec<String>) {
-        let repertoire = Repertoire::turning(Action::reading("image", 'I', 1));
-        let Some(Plan::Listed(tree)) = Plan::new(&Choices::Pruned, &repertoire, budget, MAX_TREE)
+        let Some(Plan::Listed(tree)) = Plan::new(&blueprint(&Choices::Pruned, budget), MAX_TREE)
         else {
             panic!("the tree is small")
         };
@@ -177,13 +177,19 @@ mod tests {
     }
 
     #[test]
+    fn a_stop_adds_the_shorter_sequences_that_end_with_a_reading() {
+        let stopping = Blueprint { stops: true, ..blueprint(&Choices::Pruned, 4) };
+        // I, then on each side IL, ILI, ILL and ILLI.
+        assert_eq!(Plan::tree_size(&stopping, MAX_TREE), Some(9));
+    }
+
+    #[test]
     fn a_huge_tree_is_given_up_quickly() {
-        let repertoire = Repertoire::turning(Action::reading("image", 'I', 1));
         for (choices, budget) in
             [Choices::Pruned, Choices::Any].iter().flat_map(|c| (20..=64).map(move |b| (c, b)))
         {
-            assert_eq!(Plan::tree_size(choices, &repertoire, budget, MAX_TREE), None);
+            assert_eq!(Plan::tree_size(&blueprint(choices, budget), MAX_TREE), None);
         }
-        assert_eq!(Plan::tree_size(&Choices::Any, &repertoire, 3, MAX_TREE), Some(39));
+        assert_eq!(Plan::tree_size(&blueprint(&Choices::Any, 3), MAX_TREE), Some(39));
     }
 }

@@ -1,14 +1,16 @@
 //! What to train and how: the two recipes, and the checks on any variation of them.
 
-use essai_world::{Scaling, World};
+use essai_world::World;
 use serde::{Deserialize, Serialize};
 
-use crate::blueprint::{Blueprint, Choices};
+use crate::blueprint::{Blueprint, Choices, MAX_BUDGET, MAX_COST};
 use crate::error::{SettingError, require, require_range};
 use crate::plan::{MAX_TREE, Plan};
 
 /// The largest action tree for which [`Form::Auto`] is exact.
 const AUTO_TREE: usize = 128;
+/// About how many episodes the recipe for tables trains on.
+const TABLE_EPISODES: usize = 160_000;
 
 /// How readings become class scores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +27,9 @@ pub enum Model {
     /// The readings of a forced sequence, end to end, go to a plain classifier with one tanh
     /// layer, or none if `hidden` is 0.
     Concatenation,
+    /// `z = relu(relu(Σ x) U + u)`, which ignores the order of the readings; for tables. Each value
+    /// `o` enters its drive `x` both as it is and as `2 |o| − 1`.
+    Set,
 }
 
 /// Who chooses the actions.
@@ -65,8 +70,17 @@ pub enum Descent {
 /// `Settings { budget: 3, ..Settings::default() }`; later releases add fields.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
-    /// Actions in an episode.
+    /// Actions in an episode; the most, if it can end early.
     pub budget: usize,
+    /// The cost of each action; empty for the world's own.
+    pub costs: Vec<f64>,
+    /// The most that any episode may cost. It ends when no reading can be paid for.
+    pub hard_budget: Option<f64>,
+    /// `λ`, the price of a unit of cost in nats of cross-entropy. Above 0, the agent learns to stop.
+    pub cost_weight: f64,
+    /// The mean cost to hold. The agent learns to stop, and `λ` adapts from `cost_weight`. At the end
+    /// its readiness to stop is set so that the validation poses cost no more than this on average.
+    pub mean_budget: Option<f64>,
     /// Who chooses them.
     pub policy: Policy,
     /// The network.
@@ -91,6 +105,9 @@ pub struct Settings {
     pub form: Form,
     /// Sequences drawn for each pose in the sampled form.
     pub draws: u32,
+    /// In the sampled form, actions tried one step ahead of each state. They teach a free policy what
+    /// each would gain, which it needs when there are many.
+    pub probes: u32,
     /// Forbid wasted actions, and start from a uniform choice among the others.
     pub mask: bool,
     /// Also score the class after every earlier step, with weight `1 / (B − 1)`. The exact form
@@ -100,20 +117,29 @@ pub struct Settings {
     pub policy_weight: f64,
     /// The first weight of the policy's entropy. It falls in a line to 0 at 80% of the updates.
     pub entropy: f64,
-    /// Centre the readings; see [`Scaling::centring`].
+    /// Centre the readings; see [`Scaling::centring`](essai_world::Scaling::centring).
     pub centre: bool,
+    /// Scale each value of a reading on its own instead, and bound it at four standard deviations;
+    /// see [`Scaling::standardising`](essai_world::Scaling::standardising).
+    pub standardise: bool,
     /// Give each drawn pose a fresh start heading, where the split allows several.
     pub redraw_headings: bool,
     /// The deviation of Gaussian noise added to the scaled readings in training.
     pub noise: f64,
     /// Keep the checkpoint with the best validation accuracy, not the last.
     pub keep_best: bool,
+    /// Fit the temperature of the class scores on the validation poses. It changes no answer.
+    pub calibrate: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Self {
             budget: 5,
+            costs: Vec::new(),
+            hard_budget: None,
+            cost_weight: 0.0,
+            mean_budget: None,
             policy: Policy::Free,
             model: Model::Gru,
             hidden: 64,
@@ -126,14 +152,17 @@ impl Default for Settings {
             clip: 1.0,
             form: Form::Auto,
             draws: 8,
+            probes: 0,
             mask: true,
             step_losses: true,
             policy_weight: 4.0,
             entropy: 0.15,
             centre: true,
+            standardise: false,
             redraw_headings: true,
             noise: 0.0,
             keep_best: false,
+            calibrate: true,
         }
     }
 }
@@ -163,6 +192,33 @@ impl Settings {
         }
     }
 
+    /// The recipe for a table of features with `rows` training rows. Few rows are soon learned by
+    /// heart, so they get more noise.
+    pub fn table(rows: usize) -> Self {
+        let rows = rows.max(1);
+        Self {
+            budget: 8,
+            model: Model::Set,
+            hidden: 128,
+            batch: 16,
+            epochs: TABLE_EPISODES.div_ceil(rows).clamp(3, 400),
+            weight_decay: 0.02,
+            draws: 2,
+            probes: 8,
+            policy_weight: 1.0,
+            entropy: 0.05,
+            standardise: true,
+            redraw_headings: false,
+            noise: (200.0 * (1000.0 / rows as f64).cbrt().min(1.0)).round() / 1000.0,
+            ..Self::default()
+        }
+    }
+
+    /// Whether the agent may stop of its own accord.
+    pub fn stops(&self) -> bool {
+        self.cost_weight > 0.0 || self.mean_budget.is_some()
+    }
+
     /// Checks the settings against each other and the world, as [`train`](crate::train) does.
     /// Returns the number of states that training computes for one pose, at most.
     pub fn check(&self, world: &World) -> Result<usize, SettingError> {
@@ -173,6 +229,7 @@ impl Settings {
         require_range("batch", self.batch, 1..=1_000_000)?;
         require_range("epochs", self.epochs, 1..=1_000_000)?;
         require_range("draws", self.draws, 1..=1024)?;
+        require_range("probes", self.probes, 0..=1024)?;
         require_range("rate", self.rate, 1e-12..=1e6)?;
         for (setting, value) in [
             ("policy_rate", self.policy_rate),
@@ -181,6 +238,7 @@ impl Settings {
             ("policy_weight", self.policy_weight),
             ("entropy", self.entropy),
             ("noise", self.noise),
+            ("cost_weight", self.cost_weight),
         ] {
             require_range(setting, value, 0.0..=1e6)?;
         }
@@ -190,7 +248,14 @@ impl Settings {
             || "applies to AdamW only, so it must be 0 with SGD".into(),
         )?;
 
-        let repertoire = world.repertoire();
+        require(!self.keep_best || !self.stops(), "keep_best", || {
+            "cannot go with a learned stop, because it would favour the checkpoints that spend most"
+                .into()
+        })?;
+        require(self.model != Model::Concatenation || !world.has_missing(), "model", || {
+            "cannot be the concatenation baseline where readings are missing".into()
+        })?;
+
         let (drawn, listed) = match (&self.policy, self.mask) {
             (Policy::Forced(sequence), _) => {
                 (Choices::Forced(sequence.clone()), Choices::Forced(sequence.clone()))
@@ -198,16 +263,9 @@ impl Settings {
             (Policy::Free, true) => (Choices::Unwasted, Choices::Pruned),
             (Policy::Free, false) => (Choices::Any, Choices::Any),
         };
-        let mut blueprint = Blueprint {
-            attachments: Default::default(),
-            repertoire: repertoire.clone(),
-            scalings: vec![Scaling::NONE; repertoire.actions.len()],
-            classes: world.classes(),
-            budget: self.budget,
-            model: self.model,
-            hidden: self.hidden,
-            choices: drawn,
-        };
+        let (repertoire, shape) = (world.repertoire().clone(), (self.model, self.hidden));
+        let mut blueprint = Blueprint::new(repertoire, world.classes(), self.budget, shape, drawn);
+        self.apply_costs(&mut blueprint)?;
         blueprint.check()?;
 
         let limit = match self.form {
@@ -215,15 +273,55 @@ impl Settings {
             Form::Exact => MAX_TREE,
             Form::Sampled => 0,
         };
-        let tree = Plan::tree_size(&listed, repertoire, self.budget, limit);
+        let listed = Blueprint { choices: listed, ..blueprint.clone() };
+        let tree = Plan::tree_size(&listed, limit);
         require(tree.is_some() || self.form != Form::Exact, "form", || {
             format!("cannot be exact: the tree of sequences has more than {MAX_TREE} nodes")
         })?;
-        if tree.is_some() {
-            blueprint.choices = listed;
+        let probes = if tree.is_some() { 0 } else { self.probes };
+        let drawn = blueprint.budget * self.draws as usize * (1 + probes as usize);
+        let blueprint = if tree.is_some() { listed } else { blueprint };
+        Ok(Design { blueprint, is_exact: tree.is_some(), probes, states: tree.unwrap_or(drawn) })
+    }
+
+    /// Sets the costs, the stop and the hard budget.
+    fn apply_costs(&self, blueprint: &mut Blueprint) -> Result<(), SettingError> {
+        let actions = &mut blueprint.repertoire.actions;
+        require([0, actions.len()].contains(&self.costs.len()), "costs", || {
+            format!("must have one value for each of the {} actions", actions.len())
+        })?;
+        actions.iter_mut().zip(&self.costs).for_each(|(action, &cost)| action.cost = cost);
+        let costs: Vec<f64> = actions.iter().map(|action| action.cost).collect();
+        blueprint.stops = self.stops();
+        blueprint.check_costs()?;
+        if let Some(mean) = self.mean_budget {
+            require_range("mean_budget", mean, 1e-15..=MAX_COST)?;
+            let cheapest = blueprint.repertoire.cheapest_reading();
+            require(mean >= cheapest, "mean_budget", || {
+                format!("is too small for any reading: the cheapest costs {cheapest}")
+            })?;
         }
-        let states = tree.unwrap_or(self.budget * self.draws as usize);
-        Ok(Design { blueprint, is_exact: tree.is_some(), states })
+
+        blueprint.hard_budget = self.hard_budget;
+        if let Policy::Forced(sequence) = &self.policy {
+            let total = sequence.iter().filter_map(|&action| costs.get(action)).sum();
+            require(blueprint.affords(total), "hard_budget", || {
+                format!("is too small for the forced sequence, which costs {total}")
+            })?;
+            blueprint.hard_budget = None;
+        }
+        blueprint.check_costs()?;
+        require_range("budget", self.budget, 1..=MAX_BUDGET)?;
+        // Where all actions cost the same, a hard budget is just a number of them.
+        let dearest = costs.iter().copied().fold(0.0, f64::max);
+        let affordable =
+            (1..=self.budget).rfind(|&count| blueprint.affords(count as f64 * dearest));
+        if let Some(count) = affordable
+            && (count == self.budget || costs.iter().all(|&cost| cost == dearest))
+        {
+            (blueprint.budget, blueprint.hard_budget) = (count, None);
+        }
+        Ok(())
     }
 }
 
@@ -231,6 +329,8 @@ impl Settings {
 pub(crate) struct Design {
     pub blueprint: Blueprint,
     pub is_exact: bool,
+    /// Tries from each state; 0 in the exact form.
+    pub probes: u32,
     /// Computed for one pose, at most.
     pub states: usize,
 }

@@ -15,6 +15,7 @@ use crate::evaluate::check_poses;
 use crate::forest::{Branching, Forest, draw};
 use crate::gradient::{Backward, Baseline, Objective};
 use crate::network::{Body, Network};
+use crate::probe::Prober;
 use crate::settings::{Descent, Design, Settings};
 
 /// Times that the validation set is scored, at most.
@@ -26,6 +27,8 @@ const ENTROPY_SPAN: f64 = 0.8;
 const STATES_PER_PASS: usize = 400;
 /// Bounded cells seldom reach NaN, so a last loss this many times a blind guess's also fails.
 const DIVERGED: f64 = 1.5;
+/// With a mean budget `K`, the change in `λ K` over all the updates if every batch cost `2 K`.
+const PRICE_TRAVEL: f64 = 15.0;
 
 /// One point of a learning curve.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,6 +52,8 @@ pub struct Training {
     pub kept: Checkpoint,
     /// Whether the expectation over sequences was exact.
     pub is_exact: bool,
+    /// `λ` at the end: where a mean budget took it, or else as it was set.
+    pub cost_weight: f64,
     /// Poses trained on. All the sequences run from one pose count as one episode.
     pub episodes: u64,
     /// Time spent on them, without validation.
@@ -67,7 +72,23 @@ pub fn train(
 ) -> Result<Training, Error> {
     // The loop is not generic, so it is compiled once, here, with the kernels that it calls.
     let streams = std::array::from_fn(|_| Pcg64Mcg::from_rng(rng));
-    Trainer::new(world, split, settings, streams)?.run(&mut progress)
+    Trainer::new(world, split, settings, None, streams)?.run(&mut progress)
+}
+
+/// As [`train`], but from the weights and the scaling of `source`, which must pass
+/// [`Agent::check_tunable`]. A head that differs in its number of classes, or in having a stop,
+/// starts afresh.
+pub fn fine_tune(
+    source: &Agent,
+    world: &World,
+    split: &Split,
+    settings: &Settings,
+    rng: &mut impl Rng,
+    mut progress: impl FnMut(f64) -> bool,
+) -> Result<Training, Error> {
+    source.check_tunable(world, settings)?;
+    let streams = std::array::from_fn(|_| Pcg64Mcg::from_rng(rng));
+    Trainer::new(world, split, settings, Some(source), streams)?.run(&mut progress)
 }
 
 struct Trainer<'a> {
@@ -82,6 +103,8 @@ struct Trainer<'a> {
     /// Updates done, and to do in all.
     step: u64,
     steps: u64,
+    /// `λ`.
+    cost_weight: f64,
     agent: Agent,
     forest: Forest<f32>,
     backward: Backward<f32>,
@@ -98,21 +121,31 @@ impl<'a> Trainer<'a> {
         world: &'a World,
         split: &'a Split,
         settings: &'a Settings,
+        source: Option<&Agent>,
         [mut weight_rng, order_rng, action_rng, noise_rng]: [Pcg64Mcg; 4],
     ) -> Result<Self, Error> {
-        let Design { mut blueprint, is_exact, states } = settings.design(world)?;
+        let Design { mut blueprint, is_exact, probes, states } = settings.design(world)?;
         let poses = [&split.train[..], &split.synthetic].concat();
         check_poses(world, &poses)?;
         check_poses(world, &split.validation)?;
         if !split.start_headings.iter().all(|&heading| world.contains(Pose { spot: 0, heading })) {
             return Err(Error::Poses);
         }
-        if settings.centre {
+        if settings.standardise {
+            let scalings = |action| Scaling::standardising(world, action, &split.train);
+            blueprint.value_scalings = (0..blueprint.scalings.len()).map(scalings).collect();
+        } else if settings.centre {
             for (action, scaling) in blueprint.scalings.iter_mut().enumerate() {
                 *scaling = Scaling::centring(world, action, &split.train);
             }
         }
-        let network = Network::new(blueprint, &mut weight_rng)?;
+        let mut network = Network::new(blueprint, &mut weight_rng)?;
+        if let Some(source) = source {
+            network.inherit(&source.network);
+        }
+        let mut forest = Forest::new(&network);
+        forest.scores_steps = settings.step_losses && matches!(network.body, Body::Recurrent(_));
+        forest.prober = (probes > 0).then_some(Prober { tries: probes, rng: weight_rng });
 
         let mut optimizer = match settings.descent {
             Descent::Sgd => Optimizer::sgd(&network.params),
@@ -128,7 +161,9 @@ impl<'a> Trainer<'a> {
         }
 
         let batch = settings.batch.min(poses.len());
-        let passes = (batch * states).div_ceil(STATES_PER_PASS);
+        // Probes spread over many actions, whose products are too thin to split further.
+        let passes =
+            (batch * states / (1 + probes as usize).pow(2)).div_ceil(STATES_PER_PASS).max(1);
         Ok(Self {
             world,
             split,
@@ -139,7 +174,8 @@ impl<'a> Trainer<'a> {
             step: 0,
             steps: settings.epochs as u64 * (poses.len() / batch) as u64,
             poses,
-            forest: Forest::new(&network),
+            cost_weight: settings.cost_weight,
+            forest,
             backward: Backward::default(),
             gradients: Gradients::new(&network.params),
             agent: Agent { network },
@@ -179,8 +215,16 @@ impl<'a> Trainer<'a> {
                 return Err(Error::Cancelled);
             }
         }
+        if let Some(mean) = self.settings.mean_budget {
+            agent.hold_mean_cost(world, &split.validation, mean, self.cost_weight > 0.0)?;
+            kept.validation_accuracy = agent.evaluate(world, &split.validation)?.accuracy();
+        }
+        if self.settings.calibrate {
+            agent.calibrate(world, &split.validation)?;
+        }
+        let Self { is_exact, cost_weight, .. } = self;
         let episodes = self.steps * self.batch as u64;
-        Ok(Training { agent, curve, kept, is_exact: self.is_exact, episodes, seconds })
+        Ok(Training { agent, curve, kept, is_exact, cost_weight, episodes, seconds })
     }
 
     /// One pass over `poses` in a fresh order, without the last partial batch. Returns the mean loss.
@@ -208,25 +252,33 @@ impl<'a> Trainer<'a> {
                 Branching::Draws(|policy: &[f32]| draw(policy, self.action_rng.random())),
             )
         };
-        let mut loss = 0.0;
+        let (mut loss, mut cost) = (0.0, 0.0);
         for poses in batch.chunks(self.poses_per_pass) {
+            self.forest.find_missing(world, poses);
             self.forest.grow(network, poses.len(), draws, &mut branching, |nodes, mut out| {
                 network.read(world, poses, nodes, out.reborrow());
                 if settings.noise > 0.0 {
-                    for x in out.rows_mut().flatten() {
+                    let width = world.repertoire().actions[nodes[0].action as usize].width;
+                    for x in out.rows_mut().flat_map(|row| &mut row[..width]) {
                         *x +=
                             settings.noise as f32 * self.noise_rng.sample::<f32, _>(StandardNormal);
                     }
                 }
             });
             let label = |root: u32| world.label(poses[root as usize]);
-            loss += self.backward.run(
+            let totals = self.backward.run(
                 &mut self.forest,
                 network,
                 &objective,
                 label,
                 &mut self.gradients,
             );
+            (loss, cost) = (loss + totals.loss, cost + totals.cost);
+        }
+        if let Some(mean) = settings.mean_budget {
+            let excess = (cost / batch.len() as f64 / mean - 1.0).min(1.0);
+            let change = PRICE_TRAVEL / self.steps as f64 * excess / mean;
+            self.cost_weight = (self.cost_weight + change).max(0.0);
         }
         let schedule = match settings.descent {
             Descent::Sgd => 1.0,
@@ -240,14 +292,15 @@ impl<'a> Trainer<'a> {
     }
 
     fn objective(&self) -> Objective {
-        let Settings { budget, descent, draws, step_losses, policy_weight, entropy, .. } =
-            *self.settings;
+        let Settings { descent, draws, step_losses, policy_weight, entropy, .. } = *self.settings;
+        let budget = self.agent.budget();
         let elapsed = self.step as f64 / self.steps as f64;
         Objective {
             scale: if descent == Descent::Sgd { 1.0 } else { (self.batch as f64).recip() },
             early: if step_losses && budget > 1 { ((budget - 1) as f64).recip() } else { 0.0 },
             spread: if step_losses && self.is_exact { 0.5 } else { 0.0 },
             policy_weight,
+            cost_weight: self.cost_weight,
             entropy: entropy * (1.0 - elapsed / ENTROPY_SPAN).max(0.0),
             baseline: if self.is_exact || draws > 1 {
                 Baseline::Others

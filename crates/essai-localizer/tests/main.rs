@@ -1,5 +1,9 @@
 //! Training, scoring, saving and stepping, through the public interface.
 
+mod costs;
+mod tables;
+mod trust;
+
 use essai_localizer::essai_world::*;
 use essai_localizer::rand::SeedableRng;
 use essai_localizer::*;

@@ -6,6 +6,7 @@ mod approximate;
 mod bandit;
 mod behavior;
 mod control;
+mod features;
 #[allow(dead_code, reason = "no kind reads images yet")]
 mod hub;
 mod inspect;
@@ -21,6 +22,10 @@ use essai_sweep::Registry;
 pub fn registry() -> Registry {
     Registry::new()
         .with::<localize::Localize>()
+        .with::<localize::Budgets>()
+        .with::<localize::Stopping>()
+        .with::<localize::Transfer>()
+        .with::<features::BuyFeatures>()
         .with::<inspect::Inspect>()
         .with::<solve::Solve>()
         .with::<learn::Learn>()

@@ -1,4 +1,4 @@
-//! `essai localize` from end to end.
+//! `essai localize`, its studies and `essai features` from end to end.
 
 use std::fs;
 use std::process::Command;
@@ -120,6 +120,137 @@ fn a_log_is_learned_and_no_setting_is_chosen_on_pooled_validation() {
 }
 
 #[test]
+fn costs_limit_what_an_episode_spends() {
+    let folder = folder();
+    let run = |arguments: &str| {
+        localize(&folder, &format!("room.txt --epochs 2 --hidden 16 {arguments}"))
+    };
+    assert_eq!(run("--hard-budget 3")["metrics"], run("--budget 3")["metrics"]);
+    let priced = "--sensor both --costs laser=1,turn=2 --joules image=4 --joule-price 0.5";
+    let metrics = run(&format!("{priced} --hard-budget 2.5"))["metrics"].take();
+    assert_eq!(
+        [&metrics["uses_laser"], &metrics["uses_image"], &metrics["mean_cost"]],
+        [1.0, 0.0, 1.0]
+    );
+    let cost = run("--mean-budget 2")["metrics"]["wide_mean_cost"].as_f64().unwrap();
+    assert!((1.0..2.1).contains(&cost), "{cost}");
+}
+
+#[test]
+fn a_saved_agent_and_its_world_transfer_alike() {
+    let (folder, quick) = (folder(), "--budget 3 --epochs 2 --hidden 12");
+    localize(&folder, &format!("maze-b {quick} --out source"));
+    let from = |source: &str| {
+        localize(&folder, &format!("room.txt {quick} --source {source}"))["metrics"].take()
+    };
+    let tuned = from("source/agent.safetensors");
+    assert_eq!(tuned, from("maze-b"));
+    assert_ne!(tuned, localize(&folder, &format!("room.txt {quick}"))["metrics"]);
+    let forced = from("maze-b --transfer policy");
+    let along = |letters| {
+        localize(&folder, &format!("room.txt {quick} --sequence {letters}"))["metrics"].take()
+    };
+    assert!(forced == along("ILI") || forced == along("IRI"));
+
+    let (status, text) =
+        essai(&folder, "localize room.txt --source source/agent.safetensors --sensor laser")
+            .unwrap_err();
+    assert!(
+        status == 2 && text.contains("(image, 30 values") && text.contains("(laser, 10"),
+        "{text}"
+    );
+}
+
+/// The rows of a table that a run saved, without the header.
+fn rows(folder: &TempDir, name: &str) -> Vec<Vec<String>> {
+    let text = fs::read_to_string(folder.path().join(name)).unwrap();
+    text.lines().skip(1).map(|row| row.split(',').map(String::from).collect()).collect()
+}
+
+#[test]
+fn the_studies_agree_with_single_runs() {
+    let (folder, quick) = (folder(), "room.txt --budget 3 --epochs 2 --hidden 12");
+    let study = |arguments: String| -> Value {
+        serde_json::from_str(&essai(&folder, &format!("{arguments} --json")).unwrap()).unwrap()
+    };
+    let number = |cell: &String| cell.parse::<f64>().unwrap();
+    let single = localize(&folder, quick)["metrics"].take();
+
+    let picks =
+        study(format!("budgets {quick} --target maze-b --roots 1,1000 --out b"))["metrics"].take();
+    assert_eq!([&picks["budget_cb_1"], &picks["budget_cb_1000"]], [1.0, 3.0]);
+    let criteria = rows(&folder, "b/criteria.csv");
+    let [one, three] = [0, 1].map(|row| number(&criteria[row][2]));
+    assert_eq!(single["validation_accuracy"], three);
+    assert_eq!(number(&criteria[1][5]), (three - one) / (1.0 - one));
+
+    study(format!("stopping {quick} --cost-weights 5 --out s"));
+    let points = rows(&folder, "s/tradeoff.csv");
+    assert_eq!(points.iter().map(|row| number(&row[2])).collect::<Vec<_>>(), [1.0, 1.0, 3.0]);
+    assert_eq!(single["wide_accuracy"], number(&points[2][3]));
+
+    // The source is the target here, so its weights are worth more than a few poses.
+    study(format!("transfer {quick} --source room.txt --shares 0.01,1 --out t"));
+    let few = &rows(&folder, "t/savings.csv")[0];
+    assert!(number(&few[0]) == 50.0 && number(&few[4]) > number(&few[1]), "{few:?}");
+}
+
+#[test]
+fn a_table_is_bought_from_by_its_price_list() {
+    let folder = folder();
+    let row = |k: usize| {
+        let scan = if k % 4 == 3 { String::new() } else { format!("{}.5", k % 2) };
+        format!("{},{scan},{},{}\n", k * k % 17, ["no", "yes"][k % 2], ["well", "ill"][k % 2])
+    };
+    let clean = format!("age,scan,biopsy,state\n{}", (0..200).map(row).collect::<String>());
+    let saved = format!(
+        "Ward 3\r\n\r\n{}",
+        clean.replace(',', ";").replace('.', ",").replace('\n', "\r\n")
+    );
+    for (name, text) in [
+        ("clean.csv", &clean[..]),
+        ("saved.csv", &saved),
+        ("prices.csv", "feature,cost\nbiopsy,5\nage,3\n"),
+        ("refund.csv", "feature,cost\nbiopsy,-5\n"),
+    ] {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    let run = |arguments: &str| -> Value {
+        let keys = "--label state --prices prices.csv --cost-weight 0.02 --hidden 16 --epochs 150";
+        serde_json::from_str(
+            &essai(&folder, &format!("features {arguments} {keys} --json")).unwrap(),
+        )
+        .unwrap()
+    };
+    let metrics = run("clean.csv --out one")["metrics"].take();
+    assert_eq!(metrics, run("saved.csv")["metrics"]);
+    assert_eq!(
+        [&metrics["test_accuracy"], &metrics["all_accuracy"], &metrics["all_cost"]],
+        [1.0, 1.0, 9.0]
+    );
+    for answer in rows(&folder, "one/answers.csv") {
+        let has_scan = answer[0].parse::<usize>().unwrap() % 4 != 0;
+        assert_eq!(answer[5].contains("scan"), has_scan, "{answer:?}");
+    }
+    let agent = Agent::from_bytes(&fs::read(folder.path().join("one/agent.safetensors")).unwrap());
+    assert!(agent.unwrap().attachment("glossary").unwrap().contains(r#""classes":["ill","well"]"#));
+
+    for (arguments, message) in [
+        ("--label outcome", "clean.csv: line 1: no column named `outcome`; the header has: age,"),
+        (
+            "--label state --prices refund.csv",
+            "refund.csv: line 2, column `cost`: `-5` is negative",
+        ),
+        ("--label state --hard-budget 0.5", "too small for any reading"),
+        ("--label state --budget 4", "must not exceed the 3 readings"),
+    ] {
+        let (status, text) =
+            essai(&folder, &format!("features clean.csv {arguments}")).unwrap_err();
+        assert!(status == 2 && text.contains(message), "{arguments}: {text}");
+    }
+}
+
+#[test]
 fn bad_input_is_named_and_divergence_is_a_failure() {
     let folder = folder();
     for (arguments, status, message) in [
@@ -134,6 +265,13 @@ fn bad_input_is_named_and_divergence_is_a_failure() {
         ("room.txt --sequence LLLLL", 2, "never takes a reading"),
         ("room.txt --sequence ILILI --policy free --cell concatenation", 2, "must be forced"),
         ("room.txt --hidden 0", 2, "hidden must be from 1"),
+        ("room.txt --costs image=-1", 2, "not negative"),
+        ("room.txt --costs sonar=1", 2, "`sonar` is not an action; there are image, left, right"),
+        ("room.txt --joules image=1", 2, "go together"),
+        ("room.txt --costs I=3 --hard-budget 2", 2, "too small for any reading"),
+        ("room.txt --mean-budget 0.5", 2, "too small for any reading"),
+        ("room.txt --transfer policy", 2, "no `source`"),
+        ("room.txt --source maze-b --sequence ILILI --transfer policy", 2, "leave `policy` free"),
         ("room.txt --recipe thesis --rate 1 --epochs 2", 1, "diverged"),
     ] {
         let (found, text) = essai(&folder, &format!("localize {arguments}")).unwrap_err();

@@ -1,7 +1,7 @@
 //! The gradient against finite differences of the loss, in `f64`, on four poses at budget 3.
 
 use essai_nn::{Block, Gradients, ViewMut};
-use essai_world::{Action, Repertoire, Scaling};
+use essai_world::{Action, Repertoire};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
@@ -9,15 +9,17 @@ use super::*;
 use crate::blueprint::{Blueprint, Choices};
 use crate::forest::{Branching, Node, draw, lineage};
 use crate::network::Body;
+use crate::probe::Prober;
 use crate::settings::Model;
 
 const POSES: usize = 4;
-const MODELS: [Model; 4] = [Model::Rnn, Model::Gru, Model::Lstm, Model::Independent];
+const MODELS: [Model; 5] = [Model::Rnn, Model::Gru, Model::Lstm, Model::Independent, Model::Set];
 const THESIS: Objective = Objective {
     scale: 1.0,
     early: 0.0,
     spread: 0.0,
     policy_weight: 1.0,
+    cost_weight: 0.0,
     entropy: 0.0,
     baseline: Baseline::Fixed(0.0),
 };
@@ -26,23 +28,17 @@ const DEFAULT: Objective = Objective {
     early: 0.5,
     spread: 0.5,
     policy_weight: 4.0,
+    cost_weight: 0.0,
     entropy: 0.05,
     baseline: Baseline::Others,
 };
 
 fn network(model: Model, choices: Choices, budget: usize) -> Network<f64> {
     let repertoire = Repertoire::turning(Action::reading("image", 'I', 6));
-    let scalings = vec![Scaling::NONE; 3];
-    let blueprint = Blueprint {
-        repertoire,
-        scalings,
-        classes: 16,
-        budget,
-        model,
-        hidden: 5,
-        choices,
-        attachments: Default::default(),
-    };
+    build(Blueprint::new(repertoire, 16, budget, (model, 5), choices))
+}
+
+fn build(blueprint: Blueprint) -> Network<f64> {
     let rng = &mut Pcg64::seed_from_u64(7);
     let mut network = Network::new(blueprint, rng).unwrap();
     if let Body::Recurrent(body) = &network.body {
@@ -231,7 +227,10 @@ fn tree_to(network: &Network<f64>, depth: usize) -> Forest<f64> {
 }
 
 fn whole_tree(network: &Network<f64>) -> Forest<f64> {
-    tree_to(network, network.blueprint.budget)
+    let mut forest = Forest::new(network);
+    forest.scores_steps = matches!(network.body, Body::Recurrent(_));
+    forest.grow(network, POSES, 1, &mut Branching::<fn(&[f64]) -> usize>::All, read(0));
+    forest
 }
 
 /// The default recipe's loss, with the barred constants taken from `frozen`.
@@ -280,6 +279,128 @@ fn the_concatenation_baseline_descends_its_cross_entropy() {
     assert_is_gradient(&found, &network, |moved| {
         losses(&mut whole_tree(moved), moved, 0).iter().sum()
     });
+}
+
+const COSTS: [f64; 3] = [1.5, 0.5, 0.7];
+const PRICE: f64 = 0.2;
+
+fn priced(model: Model, choices: Choices, stops: bool, hard_budget: Option<f64>) -> Network<f64> {
+    let mut blueprint = Blueprint { stops, hard_budget, ..network(model, choices, 4).blueprint };
+    blueprint
+        .repertoire
+        .actions
+        .iter_mut()
+        .zip(COSTS)
+        .for_each(|(action, cost)| action.cost = cost);
+    build(blueprint)
+}
+
+/// Every episode, where one pose cannot turn left and another can do nothing.
+fn gappy_tree(network: &Network<f64>) -> Forest<f64> {
+    let mut forest = Forest::new(network);
+    forest.missing = vec![vec![], vec![1], vec![0, 1, 2]];
+    forest.grow(network, POSES, 1, &mut Branching::<fn(&[f64]) -> usize>::All, read(0));
+    forest
+}
+
+fn cross_entropy(
+    forest: &mut Forest<f64>,
+    network: &Network<f64>,
+    depth: usize,
+    row: usize,
+) -> f64 {
+    let label = label(forest.layers[depth].nodes[row].root as usize);
+    let scores = forest.scores_at(network, depth);
+    scores.row(row).iter().map(|s| s.exp()).sum::<f64>().ln() - scores.row(row)[label]
+}
+
+/// `Σ_T P(T) (Δ(T) + λ cost(T))` over the poses.
+fn priced_loss(network: &Network<f64>, price: f64) -> f64 {
+    let (mut forest, mut total, mut mass) = (gappy_tree(network), 0.0, 0.0);
+    for depth in 0..=forest.depth {
+        for (row, end) in forest.layers[depth].ends.clone().into_iter().enumerate() {
+            let path = lineage(&forest.layers[..depth], &forest.layers[depth].nodes[row]);
+            let cost: f64 = path.map(|node| COSTS[node.action as usize]).sum();
+            assert!(cost <= network.blueprint.hard_budget.unwrap_or(f64::INFINITY) + 1e-9);
+            total += end * (cross_entropy(&mut forest, network, depth, row) + price * cost);
+            mass += end;
+        }
+    }
+    assert!((mass - POSES as f64).abs() < 1e-12);
+    total
+}
+
+#[test]
+fn stops_costs_and_gaps_keep_the_gradient_exact() {
+    for (model, choices, stops, limit) in [
+        (Model::Gru, Choices::Pruned, true, None),
+        (Model::Set, Choices::Any, true, Some(3.6)),
+        (Model::Lstm, Choices::Unwasted, false, Some(3.9)),
+        (Model::Independent, Choices::Any, false, Some(3.2)),
+        (Model::Rnn, Choices::Forced(vec![0, 1, 0, 0]), true, None),
+    ] {
+        let (network, price) = (priced(model, choices, stops, limit), f64::from(stops) * PRICE);
+        let objective = Objective { cost_weight: price, baseline: Baseline::Others, ..THESIS };
+        let found = backward(&mut gappy_tree(&network), &network, &objective, 0);
+        assert_is_gradient(&found, &network, |moved| priced_loss(moved, price));
+    }
+}
+
+#[test]
+fn drawn_stops_converge_to_the_exact_gradient() {
+    let network = priced(Model::Gru, Choices::Unwasted, true, Some(4.4));
+    let objective =
+        Objective { cost_weight: PRICE, entropy: 0.3, baseline: Baseline::Others, ..THESIS };
+    let exact = backward(&mut whole_tree(&network), &network, &objective, 0);
+    for (mean, exact) in sampled_mean(&network, &objective, 8).0.iter().zip(&exact) {
+        assert!(distance(mean, exact) <= 0.03 * norm(exact), "{mean:?} against {exact:?}");
+    }
+}
+
+/// One episode for each pose that reads, turns and reads, with so many tries that they match `q`.
+fn probed(network: &Network<f64>) -> Forest<f64> {
+    let mut forest = Forest::new(network);
+    forest.prober = Some(Prober { tries: 1 << 30, rng: SeedableRng::seed_from_u64(0) });
+    let mut first_open = Branching::Draws(|pi: &[f64]| pi.iter().position(|&p| p > 0.0).unwrap());
+    forest.grow(network, POSES, 1, &mut first_open, read(0));
+    forest
+}
+
+#[test]
+fn probes_descend_their_stated_loss() {
+    for model in [Model::Set, Model::Gru] {
+        let frozen = priced(model, Choices::Unwasted, true, Some(4.0));
+        let loss = |network: &Network<f64>| {
+            let (mut now, mut then, mut total) = (probed(network), probed(&frozen), 0.0);
+            for depth in 0..now.depth {
+                for Probe { parent, action, child, share, .. } in then.layers[depth].probes.clone()
+                {
+                    let chance = now.layers[depth].policy.row(parent as usize)[action as usize];
+                    total += 0.1 * chance * chance.ln();
+                    let Some(row) = child.map(|row| row as usize) else { continue };
+                    let cost = COSTS[action as usize];
+                    let change = cross_entropy(&mut then, &frozen, depth + 1, row)
+                        - cross_entropy(&mut then, &frozen, depth, parent as usize);
+                    total += chance * cost.recip().min(1.0) * (change + PRICE * cost);
+                    total += 0.5 * share * cross_entropy(&mut now, network, depth + 1, row);
+                }
+            }
+            // The roots count as a step, and every episode ends after three of its four actions.
+            for row in 0..POSES {
+                total += 0.5 * cross_entropy(&mut now, network, 0, row);
+                total += cross_entropy(&mut now, network, 3, row);
+            }
+            total
+        };
+        let objective = Objective {
+            early: 0.5,
+            policy_weight: 0.0,
+            cost_weight: PRICE,
+            entropy: 0.1,
+            ..THESIS
+        };
+        assert_is_gradient(&backward(&mut probed(&frozen), &frozen, &objective, 0), &frozen, loss);
+    }
 }
 
 #[test]

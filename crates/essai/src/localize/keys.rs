@@ -1,4 +1,5 @@
-//! The keys of `localize`, and their translation to and from the library's settings.
+//! The keys that every kind that trains an agent shares, and their translation to and from the
+//! library's settings.
 
 use essai_localizer::essai_world::World;
 use essai_localizer::{self as library, Descent, Model, SettingError, Settings};
@@ -6,34 +7,31 @@ use essai_sweep::{Inputs, Invalid};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::world::{Scene, WorldKeys};
+use super::costs::CostKeys;
 
-/// Trains an agent to name its cell after a few actions of its choice.
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Localize {
-    #[serde(flatten)]
-    pub(super) place: WorldKeys,
-    /// The set of defaults for the keys below.
-    recipe: Recipe,
-    /// Actions in an episode.
+/// Multiplications and additions that one core does in a second, for the guess of a run's time.
+const FLOPS: f64 = 1.5e11;
+
+/// What to train and how, in any world.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Learner {
+    /// Actions in an episode; the most, if it can end early. With a hard or a mean budget, the
+    /// default leaves room to spend it.
     #[schemars(range(min = 1, max = 64))]
-    budget: usize,
-    /// Who chooses the actions.
-    policy: Policy,
-    /// A forced policy's actions, such as `ILLLI`; by default read, left, read and so on. Of several,
-    /// separated by blanks, the one as long as the budget is used.
-    sequence: Option<String>,
+    pub budget: usize,
+    #[serde(flatten)]
+    pub spending: CostKeys,
     /// The network.
-    pub(super) cell: Cell,
+    pub cell: Cell,
     /// The size of its state. With `concatenation`, 0 is a linear classifier.
     #[schemars(range(min = 0, max = 1024))]
-    pub(super) hidden: usize,
+    pub hidden: usize,
     /// Poses in one update.
     #[schemars(range(min = 1, max = 1_000_000))]
-    batch: usize,
-    /// Passes over the training poses. For a robot, the default recipe sets it by their number.
+    pub batch: usize,
+    /// Passes over the training poses. For a robot or a table, the default recipe sets it by their number.
     #[schemars(range(min = 1, max = 1_000_000))]
-    pub(super) epochs: usize,
+    pub epochs: usize,
     /// The update rule.
     optimizer: Optimizer,
     /// The learning rate.
@@ -53,9 +51,12 @@ pub struct Localize {
     /// Sequences drawn for each pose in the sampled form.
     #[schemars(range(min = 1, max = 1024))]
     draws: u32,
+    /// In the sampled form, actions tried one step ahead of each state, to learn what each would gain.
+    #[schemars(range(min = 0, max = 1024))]
+    probes: u32,
     /// Forbid wasted actions: a repeated reading, a turn undone, a needless last turn.
     mask: bool,
-    /// Score the cell after every action, not only the last.
+    /// Score the class after every action, not only the last.
     step_losses: bool,
     /// The weight of the policy's term in the loss.
     #[schemars(range(min = 0, max = 1e6))]
@@ -65,31 +66,15 @@ pub struct Localize {
     entropy: f64,
     /// Centre and scale the readings.
     centre: bool,
-    /// In a maze, give each training pose a fresh start heading in every epoch.
-    redraw_headings: bool,
+    /// Scale each value of a reading on its own instead, for values in different units.
+    standardise: bool,
     /// The deviation of noise added to the scaled readings in training.
     #[schemars(range(min = 0, max = 1e6))]
-    noise: f64,
+    pub noise: f64,
     /// Keep the checkpoint with the best validation accuracy, not the last.
     keep_best: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Recipe {
-    /// a GRU, AdamW and the exact expectation over useful sequences
-    Default,
-    /// the thesis's RNN, plain SGD and one drawn sequence a pose
-    Thesis,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Policy {
-    /// the agent learns to
-    Free,
-    /// they follow `sequence`
-    Forced,
+    /// Fit the agent's confidence on the validation poses. It changes no answer.
+    calibrate: bool,
 }
 
 /// Declares a key's values beside the library's variants that they stand for.
@@ -112,9 +97,9 @@ macro_rules! mirror {
         }
     };
 }
-pub(super) use mirror;
+pub(crate) use mirror;
 
-mirror!(pub(super) Cell for Model {
+mirror!(pub(crate) Cell for Model {
     /// a plain recurrent network
     Rnn,
     /// a gated recurrent unit
@@ -125,6 +110,8 @@ mirror!(pub(super) Cell for Model {
     Independent,
     /// a plain classifier on the readings of a forced sequence
     Concatenation,
+    /// two layers on the sum of the readings' drives, whatever their order
+    Set,
 });
 
 mirror!(Optimizer for Descent {
@@ -145,10 +132,10 @@ mirror!(Form for library::Form {
 
 impl Cell {
     /// Its work in a step, relative to a plain recurrent network's.
-    pub(super) fn products(self) -> f64 {
+    fn products(self) -> f64 {
         match self {
             Self::Concatenation => 0.3,
-            Self::Rnn | Self::Independent => 1.0,
+            Self::Rnn | Self::Independent | Self::Set => 1.0,
             Self::Gru => 3.0,
             Self::Lstm => 4.0,
         }
@@ -158,14 +145,10 @@ impl Cell {
 /// Writes both directions of the translation from one list of the keys that pass straight through.
 macro_rules! translate {
     ($($key:ident),+) => {
-        impl Localize {
-            fn following(recipe: Recipe, place: WorldKeys) -> Self {
-                let settings = if recipe == Recipe::Thesis { Settings::thesis() } else { Settings::default() };
+        impl Learner {
+            pub fn following(settings: &Settings) -> Self {
                 Self {
-                    place,
-                    recipe,
-                    policy: Policy::Free,
-                    sequence: None,
+                    spending: CostKeys::default(),
                     cell: settings.model.into(),
                     optimizer: settings.descent.into(),
                     form: settings.form.into(),
@@ -173,12 +156,15 @@ macro_rules! translate {
                 }
             }
 
-            pub(super) fn settings(&self, world: &World) -> Result<Settings, Invalid> {
+            /// With a free policy, and the headings that the poses have.
+            pub fn settings(&self, world: &World) -> Result<Settings, Invalid> {
                 Ok(Settings {
-                    policy: match self.policy {
-                        Policy::Free => library::Policy::Free,
-                        Policy::Forced => library::Policy::Forced(self.forced_sequence(world)?),
-                    },
+                    costs: self.spending.costs(world.repertoire())?,
+                    hard_budget: self.spending.hard_budget,
+                    cost_weight: self.spending.cost_weight,
+                    mean_budget: self.spending.mean_budget,
+                    policy: library::Policy::Free,
+                    redraw_headings: false,
                     model: self.cell.into(),
                     descent: self.optimizer.into(),
                     form: self.form.into(),
@@ -199,83 +185,50 @@ translate!(
     weight_decay,
     clip,
     draws,
+    probes,
     mask,
     step_losses,
     policy_weight,
     entropy,
     centre,
-    redraw_headings,
+    standardise,
     noise,
-    keep_best
+    keep_best,
+    calibrate
 );
 
-impl Default for Localize {
-    fn default() -> Self {
-        Self::following(Recipe::Default, WorldKeys::default())
+impl Learner {
+    /// The keys of `recipe`, with the defaults that follow from the keys that the user gave.
+    pub fn on_top_of(&self, recipe: &Settings) -> Self {
+        let mut learner = Self { spending: self.spending.clone(), ..Self::following(recipe) };
+        if self.optimizer == Optimizer::Sgd {
+            learner.weight_decay = 0.0;
+        }
+        if recipe.policy_rate == recipe.rate {
+            learner.policy_rate = self.rate;
+        }
+        learner
+    }
+
+    /// Lets the default `budget` follow a hard or a mean budget.
+    pub fn leave_room(&mut self, world: &World, inputs: &Inputs) -> Result<(), Invalid> {
+        if !inputs.is_given("budget") {
+            self.budget = self.spending.room(world.repertoire(), self.budget)?;
+        }
+        Ok(())
+    }
+
+    /// A guess of the seconds that it takes to train on `poses` poses.
+    pub fn seconds(&self, settings: &Settings, world: &World, poses: usize) -> Option<f64> {
+        let (hidden, width) = (self.hidden as f64, world.repertoire().actions[0].width as f64);
+        let per_state = 6.0 * self.cell.products() * (hidden + 16.0) * (hidden + width);
+        let states = settings.check(world).ok()? as f64 * poses as f64 * self.epochs as f64;
+        Some(0.05 + per_state * states / FLOPS)
     }
 }
 
-impl Localize {
-    /// Sets every key to what the recipe, the world and the keys that the user gave imply.
-    pub(super) fn apply_recipe(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
-        let given = std::mem::replace(self, Self::following(self.recipe, self.place.clone()));
-        let advice = self.place.fill_in(self.recipe == Recipe::Default, inputs)?;
-        if given.cell == Cell::Concatenation || given.sequence.is_some() {
-            self.policy = Policy::Forced;
-        }
-        if given.optimizer == Optimizer::Sgd {
-            self.weight_decay = 0.0;
-        }
-        if self.recipe == Recipe::Default {
-            self.policy_rate = given.rate;
-        }
-        if let Some(advice) = advice {
-            (self.epochs, self.noise) = (advice.epochs(given.batch), advice.noise);
-            self.hidden = advice.hidden.unwrap_or(self.hidden);
-        }
-        Ok(())
-    }
-
-    pub(super) fn is_free(&self) -> bool {
-        self.policy == Policy::Free
-    }
-
-    /// Checks the keys against the world, and spells out the forced sequence.
-    pub(super) fn settle(&mut self, scene: &Scene) -> Result<(), Invalid> {
-        let world = &scene.data.world;
-        self.forced_sequence(world)?;
-        let settings = self.settings(world)?;
-        settings.check(world).map_err(|SettingError { setting, problem }| match setting {
-            "policy" if self.policy == Policy::Forced => {
-                Invalid::key("sequence", format!("the sequence {problem}"))
-            }
-            key => Invalid::keys(&[key, "cell", "budget"], format!("{key} {problem}")),
-        })?;
-        self.sequence = match &settings.policy {
-            library::Policy::Forced(sequence) => Some(world.repertoire().spell(sequence)),
-            library::Policy::Free => None,
-        };
-        Ok(())
-    }
-
-    /// The sequence for a forced policy at this budget.
-    pub(super) fn forced_sequence(&self, world: &World) -> Result<Vec<usize>, Invalid> {
-        let repertoire = world.repertoire();
-        let Some(text) = &self.sequence else { return Ok(repertoire.scan(self.budget)) };
-        let mut fitting =
-            text.split_whitespace().filter(|word| word.chars().count() == self.budget);
-        let (Some(letters), None) = (fitting.next(), fitting.next()) else {
-            let why =
-                format!("\"{text}\" must hold one sequence of {} actions, the budget", self.budget);
-            return Err(Invalid::keys(&["sequence", "budget"], why));
-        };
-        repertoire.parse(letters).map_err(|letter| {
-            let known: Vec<String> =
-                repertoire.actions.iter().map(|a| format!("{} ({})", a.symbol, a.name)).collect();
-            Invalid::key(
-                "sequence",
-                format!("{letter:?} is not an action; use {}", known.join(", ")),
-            )
-        })
-    }
+/// The library's complaint, at the key that caused it.
+pub(crate) fn blame(SettingError { setting, problem }: SettingError) -> Invalid {
+    let key = if setting == "model" { "cell" } else { setting };
+    Invalid::keys(&[key, "cell", "budget"], format!("{key} {problem}"))
 }

@@ -1,24 +1,37 @@
-//! The kind `localize`: train the budgeted localizer in a maze or on a laser log, and score it.
+//! The kind `localize`: train the budgeted localizer in a maze or on a robot's data, and score it.
+//! The studies `budgets`, `stopping` and `transfer` train several with the same keys.
 
-mod keys;
+mod budgets;
+mod costs;
+pub(crate) mod keys;
 mod outputs;
+mod source;
+mod stopping;
+mod task;
+mod transfer;
+pub(crate) mod trust;
 pub(crate) mod world;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use essai_localizer::nearest_neighbour;
+use essai_sweep::{Experiment, Failure, Input, Inputs, Invalid, Metric, Outcome, Run};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use essai_localizer::{Evaluation, Training, nearest_neighbour, train};
-use essai_sweep::{Experiment, Failure, Inputs, Invalid, Metric, Outcome, Run};
-use rayon::prelude::*;
+pub use budgets::Budgets;
+use source::{Origin, Way};
+pub use stopping::Stopping;
+use task::{Fold, Score, Stage, Task};
+pub use transfer::Transfer;
 
-pub use keys::Localize;
-
-/// Multiplications and additions that one core does in a second, for the guess of a run's time.
-const FLOPS: f64 = 1.5e11;
-
-/// One fold's agent, and its test.
-struct Fold {
-    training: Training,
-    test: Evaluation,
+/// Trains an agent to name its cell after a few actions of its choice.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct Localize {
+    #[serde(flatten)]
+    task: Task,
+    /// Where to transfer from: a saved agent, or a world in which one is trained first.
+    source: Option<Input>,
+    /// What is taken from the source; its weights if not given.
+    transfer: Option<Way>,
 }
 
 impl Experiment for Localize {
@@ -33,77 +46,72 @@ impl Experiment for Localize {
 
     fn metrics() -> Vec<Metric> {
         let accuracy = |name, help| Metric::higher(name, help).percent().headline();
-        vec![
+        let mut metrics = vec![
             accuracy("test_accuracy", "Test poses whose cell is named rightly, all folds pooled").test(),
             accuracy("wide_accuracy", "Accuracy on a maze's wide set: its test spots and all unused ones, at four headings").test(),
             accuracy("nearest_accuracy", "For a robot, the test accuracy of the nearest training pose along the forced sequence").test(),
             accuracy("validation_accuracy", "Validation poses whose cell is named rightly").picks_best(),
             Metric::lower("training_loss", "Cross-entropy of the training episodes in the epoch kept"),
             Metric::lower("mean_cost", "Cost of a test episode's actions"),
+            Metric::lower("wide_mean_cost", "The same on a maze's wide set"),
+            Metric::new("uses_*", "With several sensors, how often a test episode reads this one"),
+            Metric::new("final_cost_weight", "The price of a unit of cost that held the mean budget"),
             Metric::higher("episodes_per_second", "Poses trained on by one thread in a second"),
-        ]
+        ];
+        metrics.extend(trust::metrics());
+        metrics
     }
 
     fn defaults(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
-        self.apply_recipe(inputs)
+        self.task.apply_recipe(inputs)?;
+        if let (Some(source), None | Some(Way::Weights)) = (&self.source, self.transfer) {
+            Origin::open(source, &self.task, inputs)?.lend_shape(&mut self.task);
+        }
+        Ok(())
     }
 
     fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
-        let scene = self.place.check(inputs)?;
-        self.settle(&scene)
+        self.task.settle(inputs)?;
+        match (&self.source, self.transfer) {
+            (None, None) => Ok(()),
+            (None, Some(_)) => {
+                Err(Invalid::key("transfer", "there is no `source` to transfer from"))
+            }
+            (Some(source), _) => {
+                let way = *self.transfer.get_or_insert(Way::Weights);
+                Origin::open(source, &self.task, inputs)?.check(way, &self.task, inputs)
+            }
+        }
     }
 
     fn cost(&self, inputs: &Inputs) -> f64 {
-        let seconds = || {
-            let scene = self.place.outline(inputs).ok()?;
-            let data = &scene.data;
-            let states = self.settings(&data.world).ok()?.check(&data.world).ok()?;
-            let poses: usize = data.folds.iter().map(|fold| self.place.poses(fold)).sum();
-            let (hidden, width) =
-                (self.hidden as f64, data.world.repertoire().actions[0].width as f64);
-            let per_state = 6.0 * self.cell.products() * (hidden + 16.0) * (hidden + width);
-            Some(0.05 + per_state * states as f64 * poses as f64 * self.epochs as f64 / FLOPS)
-        };
-        seconds().unwrap_or(1.0)
+        self.task.seconds(inputs) * if self.source.is_some() { 2.0 } else { 1.0 }
     }
 
     fn run(&self, inputs: &Inputs, run: &Run) -> Result<Outcome, Failure> {
-        let scene = self.place.load(inputs)?;
+        let scene = self.task.place.load(inputs)?;
         let (data, world) = (&scene.data, &scene.data.world);
-        let settings = self.settings(world)?;
-
-        let epochs_done = AtomicUsize::new(0);
-        let progress = |_| {
-            let done = epochs_done.fetch_add(1, Ordering::Relaxed) + 1;
-            run.checkpoint(done as f64 / (self.epochs * data.folds.len()) as f64).is_ok()
+        let mut settings = self.task.settings(world)?;
+        let folds = match (&self.source, self.transfer) {
+            (Some(source), Some(way)) => {
+                let origin = Origin::open(source, &self.task, inputs)?;
+                let gift = origin.gift(&scene, &settings, inputs, Stage::new(run, 0, 2))?;
+                let start = gift.apply(way, &mut settings);
+                Stage::new(run, 1, 2).train(world, &data.folds, &settings, start)?.into()
+            }
+            _ => Stage::new(run, 0, 1).train_once(&scene, &settings, inputs)?,
         };
-        let folds: Vec<_> = (data.folds.par_iter().enumerate())
-            .map(|(k, split)| {
-                let training =
-                    train(world, split, &settings, &mut run.rng(&format!("fold {k}")), progress)?;
-                Ok(Fold { test: training.agent.evaluate(world, &split.test)?, training })
-            })
-            .collect();
-        // In order, so that the reason for a failure does not depend on the threads.
-        let folds = folds.into_iter().collect::<Result<Vec<Fold>, essai_localizer::Error>>()?;
 
+        let score = Score::of(data, &folds)?;
         let total = |of: &dyn Fn(&Fold) -> f64| folds.iter().map(of).sum::<f64>();
         let tests = total(&|fold| fold.test.guesses.len() as f64);
         let mut outcome = Outcome::new();
-        outcome
-            .metric(
-                "validation_accuracy",
-                outputs::pooled_validation(data, folds.iter().map(|f| f.training.kept)),
-            )
-            .metric("test_accuracy", total(&|fold| fold.test.correct as f64) / tests);
-        let wide = (!data.wide.is_empty())
-            .then(|| folds[0].training.agent.evaluate(world, &data.wide))
-            .transpose()?;
-        if let Some(wide) = &wide {
+        outcome.metric("validation_accuracy", score.validation).metric("test_accuracy", score.test);
+        if let Some(wide) = &score.wide {
             outcome.metric("wide_accuracy", wide.accuracy());
         }
         if scene.has_baseline {
-            let sequence = self.forced_sequence(world)?;
+            let sequence = self.task.forced_sequence(world)?;
             let count =
                 || data.folds.iter().map(|split| nearest_neighbour(world, split, &sequence)).sum();
             let correct = inputs.cached::<usize, essai_localizer::Error>(
@@ -115,11 +123,24 @@ impl Experiment for Localize {
         }
         outcome
             .metric("training_loss", total(&|fold| fold.training.kept.loss) / folds.len() as f64)
-            .metric("mean_cost", total(&|fold| fold.test.cost) / tests)
+            .metric("mean_cost", score.cost)
             .timing(
                 "episodes_per_second",
                 total(&|f| f.training.episodes as f64) / total(&|f| f.training.seconds),
             );
+
+        if let Some(wide) = &score.wide {
+            outcome.metric("wide_mean_cost", wide.mean_cost());
+        }
+        outputs::count_uses(&mut outcome, world.repertoire(), &folds);
+        if settings.mean_budget.is_some() {
+            let mean = total(&|fold| fold.training.cost_weight) / folds.len() as f64;
+            outcome.metric("final_cost_weight", mean);
+        }
+        let tested = folds.iter().zip(&data.folds);
+        let tested =
+            tested.map(|(fold, split)| (&fold.training.agent, &fold.test, &split.test[..]));
+        trust::report(&mut outcome, run, world, &tested.collect::<Vec<_>>())?;
 
         if folds.len() > 1 {
             // One fold validates on the scans that another tests on.
@@ -128,13 +149,13 @@ impl Experiment for Localize {
         for note in &scene.notes {
             outcome.note(note);
         }
-        if self.is_free() {
+        if self.task.is_free() || settings.stops() {
             let form = if folds[0].training.is_exact { "exact" } else { "sampled" };
             outcome.note(format!("Trained in the {form} form."));
             outcome.note(outputs::commonest_sequences(world.repertoire(), &folds));
         }
         if run.wants_figures() {
-            outputs::draw(&mut outcome, &scene, &folds, wide.as_ref());
+            outputs::draw(&mut outcome, &scene, &folds, score.wide.as_ref());
         }
         if run.wants_tables() {
             outputs::save(&mut outcome, &scene, &folds)?;

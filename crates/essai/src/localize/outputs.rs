@@ -6,7 +6,7 @@ use essai_localizer::essai_world::{Dataset, Pose, Repertoire};
 use essai_localizer::{Checkpoint, Evaluation};
 use essai_sweep::{Bars, Failure, Heatmap, Lines, Outcome, Table};
 
-use super::Fold;
+use super::task::Fold;
 use super::world::Scene;
 
 /// Squares along the longer side of the map of errors; a multiple of the grid's 4 cells.
@@ -43,6 +43,16 @@ fn test_answers<'a>(
     folds: &'a [Fold],
 ) -> impl Iterator<Item = (&'a Pose, &'a usize)> {
     data.folds.iter().zip(folds).flat_map(|(split, fold)| split.test.iter().zip(&fold.test.guesses))
+}
+
+/// With several sensors, how often a test episode reads each.
+pub(super) fn count_uses(outcome: &mut Outcome, repertoire: &Repertoire, folds: &[Fold]) {
+    let sensors = || repertoire.actions.iter().enumerate().filter(|pair| pair.1.reads());
+    let sequences = || folds.iter().flat_map(|fold| fold.test.sequences());
+    for (index, sensor) in sensors().filter(|_| sensors().count() > 1) {
+        let uses = sequences().flatten().filter(|&&action| action == index).count();
+        outcome.metric(format!("uses_{}", sensor.name), uses as f64 / sequences().count() as f64);
+    }
 }
 
 pub(super) fn commonest_sequences(repertoire: &Repertoire, folds: &[Fold]) -> String {
