@@ -10,7 +10,7 @@ use crate::plan::{MAX_TREE, Plan};
 /// The largest action tree for which [`Form::Auto`] is exact.
 const AUTO_TREE: usize = 128;
 /// About how many episodes the recipe for tables trains on.
-const TABLE_EPISODES: usize = 160_000;
+const TABLE_EPISODES: usize = 320_000;
 
 /// How readings become class scores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -200,8 +200,8 @@ impl Settings {
             budget: 8,
             model: Model::Set,
             hidden: 128,
-            batch: 16,
-            epochs: TABLE_EPISODES.div_ceil(rows).clamp(3, 400),
+            batch: 32,
+            epochs: TABLE_EPISODES.div_ceil(rows).clamp(3, 1000),
             weight_decay: 0.02,
             draws: 2,
             probes: 8,
@@ -209,7 +209,7 @@ impl Settings {
             entropy: 0.05,
             standardise: true,
             redraw_headings: false,
-            noise: (200.0 * (1000.0 / rows as f64).cbrt().min(1.0)).round() / 1000.0,
+            noise: (230.0 * (1000.0 / rows as f64).cbrt().min(1.0)).round() / 1000.0,
             ..Self::default()
         }
     }

@@ -23,6 +23,8 @@ const CHECKPOINTS: usize = 20;
 const WARMUP_STEPS: u64 = 100;
 /// The share of the updates after which the entropy has no weight.
 const ENTROPY_SPAN: f64 = 0.8;
+/// The least weight of an early step's loss with probes, whose gains are only as good as its scores.
+const PROBED_STEP: f64 = 0.3;
 /// A batch is worked through in parts of about this many states, which stay in the cache.
 const STATES_PER_PASS: usize = 400;
 /// Bounded cells seldom reach NaN, so a last loss this many times a blind guess's also fails.
@@ -295,9 +297,11 @@ impl<'a> Trainer<'a> {
         let Settings { descent, draws, step_losses, policy_weight, entropy, .. } = *self.settings;
         let budget = self.agent.budget();
         let elapsed = self.step as f64 / self.steps as f64;
+        let least_early = if self.forest.prober.is_some() { PROBED_STEP } else { 0.0 };
+        let early = (budget.max(2) as f64 - 1.0).recip().max(least_early);
         Objective {
             scale: if descent == Descent::Sgd { 1.0 } else { (self.batch as f64).recip() },
-            early: if step_losses && budget > 1 { ((budget - 1) as f64).recip() } else { 0.0 },
+            early: if step_losses { early } else { 0.0 },
             spread: if step_losses && self.is_exact { 0.5 } else { 0.0 },
             policy_weight,
             cost_weight: self.cost_weight,

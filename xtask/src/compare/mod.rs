@@ -2,6 +2,7 @@
 
 mod approximate;
 mod bandit;
+mod features;
 mod fit;
 mod learn;
 mod localizer;
@@ -17,6 +18,7 @@ type Comparison = fn(&[String]) -> Result<()>;
 const COMPARISONS: &[(&str, Comparison)] = &[
     ("approximate", approximate::run),
     ("bandit", bandit::run),
+    ("features", features::run),
     ("fit", fit::run),
     ("learn", learn::run),
     ("localizer", localizer::run),

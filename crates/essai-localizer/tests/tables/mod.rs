@@ -24,7 +24,7 @@ fn gated(has_gaps: bool) -> (World, Split) {
 const GATE: usize = 12;
 
 fn quick(budget: usize) -> Settings {
-    Settings { budget, hidden: 32, epochs: 60, ..Settings::table(360) }
+    Settings { budget, hidden: 32, batch: 16, epochs: 60, ..Settings::table(360) }
 }
 
 #[test]

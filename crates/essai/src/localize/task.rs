@@ -145,8 +145,11 @@ impl Task {
     /// The task at each odd budget below its own, and at its own.
     pub fn ladder(&self) -> Vec<Self> {
         let budgets = (1..self.learner.budget).step_by(2).chain([self.learner.budget]);
-        let at =
-            |budget| Self { learner: Learner { budget, ..self.learner.clone() }, ..self.clone() };
+        let at = |budget| {
+            let mut task = self.clone();
+            task.learner.budget = budget;
+            task
+        };
         budgets.map(at).collect()
     }
 
