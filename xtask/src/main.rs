@@ -1,5 +1,6 @@
 //! The workspace's chores, behind `cargo xtask`.
 
+mod accept;
 mod compare;
 mod programs;
 
@@ -10,6 +11,7 @@ use anyhow::{Context, Result, bail};
 const USAGE: &str = "\
 usage: cargo xtask sweep CONFIG... [OPTION]...   `essai sweep`, on a release build
        cargo xtask compare NAME [ARGUMENT]...    time essai beside its peers
+       cargo xtask accept [CONFIG NAME]...       check the slow benchmarks' figures
        cargo xtask ci                            every check";
 
 fn main() -> ExitCode {
@@ -22,17 +24,15 @@ fn main() -> ExitCode {
 
 fn run(arguments: &[std::ffi::OsString]) -> Result<ExitCode> {
     let Some((task, rest)) = arguments.split_first() else { bail!("no task given\n{USAGE}") };
+    let words = || rest.iter().map(|word| word.to_string_lossy().into_owned()).collect::<Vec<_>>();
     match task.to_str() {
         // The very program that `essai sweep` is, so the two share their stored results.
         Some("sweep") => finish(programs::cargo("run").args(["--", "sweep"]).args(rest)),
         Some("ci") if rest.is_empty() => {
             finish(Command::new("bash").arg(programs::root().join(".ci/run")))
         }
-        Some("compare") => {
-            let rest: Vec<String> =
-                rest.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-            compare::run(&rest).map(|()| ExitCode::SUCCESS)
-        }
+        Some("compare") => compare::run(&words()).map(|()| ExitCode::SUCCESS),
+        Some("accept") => accept::run(&words()).map(|()| ExitCode::SUCCESS),
         Some("help" | "--help" | "-h") => {
             println!("{USAGE}");
             Ok(ExitCode::SUCCESS)

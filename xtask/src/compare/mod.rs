@@ -4,6 +4,7 @@ mod approximate;
 mod bandit;
 mod features;
 mod fit;
+mod hjb;
 mod learn;
 mod localizer;
 mod mdp;
@@ -20,6 +21,7 @@ const COMPARISONS: &[(&str, Comparison)] = &[
     ("bandit", bandit::run),
     ("features", features::run),
     ("fit", fit::run),
+    ("hjb", hjb::run),
     ("learn", learn::run),
     ("localizer", localizer::run),
     ("mdp", mdp::run),
