@@ -1,7 +1,14 @@
 //! Robot recordings, read into a [`Dataset`](essai_world::Dataset).
 //!
-//! [`CarmenLog`] streams the laser scans of a CARMEN log, and [`sector_dataset`] turns scans into
-//! the task of naming one's cell from a few sectors of a scan.
+//! | Module | |
+//! | --- | --- |
+//! | [`recording`] | Streams bags, logs and manifests, and matches scans with poses and images. |
+//! | [`map`] | Reads occupancy maps, and casts rays in them. |
+//! | [`simulation`] | A PR2 in such a map. |
+//! | [`vision`] | Turns images into features. |
+//! | [`task`] | Labels and splits all that, and makes the data set. |
+//!
+//! For the scans of a CARMEN log, [`sector_dataset`] is the short way through.
 //!
 //! ```
 //! use essai_pr2::{CarmenLog, sector_dataset};
@@ -18,12 +25,15 @@
 
 mod carmen;
 mod error;
-mod outline;
+pub mod map;
 pub mod recording;
 mod sectors;
+pub mod simulation;
+pub mod task;
 pub mod vision;
 
 pub use carmen::{CarmenLog, Scan, is_carmen};
 pub use error::LogError;
 pub use essai_world;
-pub use sectors::{START_SECTOR, sector_dataset, sectors};
+pub use sectors::{sector_dataset, sectors};
+pub use task::START_SECTOR;

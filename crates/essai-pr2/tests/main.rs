@@ -1,6 +1,7 @@
 //! The CARMEN reader and the sector task, on written logs and on public ones.
 
 mod recording;
+mod task;
 mod vision;
 
 use std::io::Write;
@@ -111,8 +112,7 @@ fn no_scored_scan_is_within_half_a_metre_of_a_training_scan() {
             assert!(fold.train.iter().all(|train| train.spot.abs_diff(scored.spot) > 2));
         }
     }
-    assert!(matches!(drive(20, &[1.0; 40], 0.01), Err(LogError::ShortPath { .. })));
-    assert!(matches!(drive(40, &[1.0; 39], 0.01), Err(LogError::FewBeams { line: 1, .. })));
+    assert!(drive(20, &[1.0; 40], 0.01).unwrap_err().to_string().contains("path of 4.8 m"));
     assert!(matches!(drive(0, &[], 0.01), Err(LogError::NoScan)));
 }
 
@@ -131,10 +131,10 @@ fn copies_come_from_training_scans_alone_and_change_no_recorded_pose() {
         [(5.0, 0), (5.0, 3), (2.0, 3)].map(|(r, n)| sector_dataset(log(r), n).unwrap());
     let fold = &copied.folds[0];
     assert_eq!(fold.synthetic.len(), 3 * fold.train.len());
-    for pose in &fold.synthetic {
+    for (k, pose) in fold.synthetic.iter().enumerate() {
         assert_eq!(sector(&copied, pose.spot, 3), sector(&other, pose.spot, 3));
         let [x, y] = copied.world.spots()[pose.spot as usize].position;
-        let moved = (x - 0.25 * f64::from(pose.spot / 4)).hypot(y);
+        let moved = (x - 0.25 * f64::from(fold.train[k / 3].spot)).hypot(y);
         let ahead = 10.0 * f64::from(sector(&copied, pose.spot, 4)[0]);
         assert!(moved > 0.0 && moved < 1.6 && (ahead - 5.0).abs() <= moved + 0.01);
     }

@@ -1,22 +1,28 @@
 //! The kinds of experiment that the `essai` program offers, one module each.
 //!
-//! To offer kinds of your own beside them, add to [`registry`] and pass it to [`essai_cli::main`].
+//! To offer kinds of your own beside them, add to [`registry`] and pass it to [`program`].
 
 mod approximate;
 mod bandit;
 mod behavior;
 mod control;
 mod features;
-#[allow(dead_code, reason = "no kind reads images yet")]
 mod hub;
 mod inspect;
 mod learn;
 mod localize;
 mod models;
 mod recording;
+mod robot;
 mod solve;
 
+use essai_cli::Program;
 use essai_sweep::Registry;
+
+/// The command line over `registry`, with the subcommands that are not kinds.
+pub fn program(registry: &Registry) -> Program<'_> {
+    Program::new(registry).subcommand(robot::step_command(), robot::step)
+}
 
 /// Every built-in kind.
 pub fn registry() -> Registry {
@@ -27,6 +33,9 @@ pub fn registry() -> Registry {
         .with::<localize::Transfer>()
         .with::<features::BuyFeatures>()
         .with::<inspect::Inspect>()
+        .with::<robot::Export>()
+        .with::<robot::Replay>()
+        .with::<robot::Record>()
         .with::<solve::Solve>()
         .with::<learn::Learn>()
         .with::<control::Control>()

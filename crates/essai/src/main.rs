@@ -1,5 +1,5 @@
 //! The `essai` program.
 
 fn main() -> std::process::ExitCode {
-    essai_cli::main(&essai::registry())
+    essai::program(&essai::registry()).main()
 }

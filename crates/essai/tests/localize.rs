@@ -104,7 +104,7 @@ fn defaults_follow_the_recipe_and_the_other_keys() {
 #[test]
 fn a_log_is_learned_and_no_setting_is_chosen_on_pooled_validation() {
     let folder = folder();
-    let config = "kind = 'localize'\nparams = { world = 'ring.log', epochs = 4, copies = 16 }\ngrid = { budget = [1, 5] }";
+    let config = "kind = 'localize'\nparams = { world = 'ring.log', epochs = 4, copies = 16, simulated = 0 }\ngrid = { budget = [1, 5] }";
     fs::write(folder.path().join("ring.toml"), config).unwrap();
     let table = essai(&folder, "sweep ring.toml --threads 2").unwrap();
     assert!(
@@ -114,7 +114,8 @@ fn a_log_is_learned_and_no_setting_is_chosen_on_pooled_validation() {
     let runs = fs::read_to_string(folder.path().join("results/ring/runs.csv")).unwrap();
 
     let metrics =
-        localize(&folder, "ring.log --epochs 4 --copies 16 --threads 1")["metrics"].take();
+        localize(&folder, "ring.log --epochs 4 --copies 16 --simulated 0 --threads 1")["metrics"]
+            .take();
     assert!(metrics["test_accuracy"].as_f64().unwrap() > 0.5, "{metrics}");
     assert!(runs.lines().last().unwrap().contains(&format!(",{},", metrics["training_loss"])));
 }
@@ -256,9 +257,9 @@ fn bad_input_is_named_and_divergence_is_a_failure() {
     for (arguments, status, message) in [
         ("ragged.txt", 2, "ragged.txt: line 3: the maze is ragged"),
         ("open.txt", 2, "open.txt: line 4, column 6: the border"),
-        ("cut.log", 2, "cut.log: line 4: the FLASER record is cut off"),
-        ("notes.txt", 2, "neither a text maze nor a CARMEN log"),
-        ("ring.log --rays 5", 2, "are for mazes"),
+        ("cut.log", 2, "line 4: the FLASER record is cut off"),
+        ("notes.txt", 2, "neither a text maze"),
+        ("ring.log --rays 5", 2, "is for mazes"),
         ("room.txt --copies 5", 2, "this is a maze"),
         ("room.txt --sequence ILI", 2, "one sequence of 5 actions"),
         ("room.txt --policy free --sequence ILXLI", 2, "'X' is not an action"),

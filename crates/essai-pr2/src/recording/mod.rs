@@ -79,7 +79,7 @@ pub use observe::{Observations, observations};
 pub use open::{Format, Recording};
 pub use overview::{Glimpse, Overview};
 pub use samples::{Route, Samples};
-pub use scan::{BaseScan, Beam};
+pub use scan::{BaseScan, Beam, Mount};
 pub use summary::{Damage, Summary, Topic};
 pub use tf::{Chain, TfTree};
 pub use writer::BagWriter;

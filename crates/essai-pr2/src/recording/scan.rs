@@ -42,6 +42,23 @@ impl Beam {
     }
 }
 
+/// Which way a laser faces on the base.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Mount {
+    /// The direction of its own angle 0, from straight ahead.
+    pub yaw: f64,
+    /// Whether its angles run clockwise.
+    pub upside_down: bool,
+}
+
+impl From<Mount> for Transform {
+    fn from(Mount { yaw, upside_down }: Mount) -> Self {
+        let (sin, cos) = (yaw / 2.0).sin_cos();
+        let rotation = if upside_down { [cos, sin, 0.0, 0.0] } else { [0.0, 0.0, sin, cos] };
+        Self { rotation, ..Self::IDENTITY }
+    }
+}
+
 /// A scan in the frame of the robot's base: x ahead, y to the left.
 ///
 /// Beams start at [`origin`](Self::origin), and run anticlockwise however the laser is mounted and
@@ -50,6 +67,8 @@ impl Beam {
 pub struct BaseScan {
     /// The laser's x and y.
     pub origin: [f64; 2],
+    /// How it faces. The angles below already allow for that.
+    pub mount: Mount,
     /// The direction of the first beam, from straight ahead.
     pub angle_min: f64,
     /// The angle from one beam to the next. It is not negative.
@@ -69,7 +88,8 @@ impl BaseScan {
         if up.abs() < LEVEL {
             return None;
         }
-        let mut angle_min = ahead.y.atan2(ahead.x) + up.signum() * f64::from(scan.angle_min);
+        let yaw = ahead.y.atan2(ahead.x);
+        let mut angle_min = yaw + up.signum() * f64::from(scan.angle_min);
         let step = up.signum() * f64::from(scan.angle_increment);
         let class = |&range| Beam::new(range, scan.range_min, scan.range_max);
         let mut beams: Vec<Beam> = scan.ranges.iter().map(class).collect();
@@ -79,6 +99,7 @@ impl BaseScan {
         }
         Some(Self {
             origin: [mount.translation.x, mount.translation.y],
+            mount: Mount { yaw, upside_down: up < 0.0 },
             angle_min,
             angle_increment: step.abs(),
             range_max: if scan.range_max > 0.0 { scan.range_max } else { f32::INFINITY },

@@ -82,7 +82,6 @@ impl Task {
         let is_forced = given.cell == Cell::Concatenation || self.sequence.is_some();
         if let Some(advice) = advice {
             (self.learner.epochs, self.learner.noise) = (advice.epochs(given.batch), advice.noise);
-            self.learner.hidden = advice.hidden.unwrap_or(self.learner.hidden);
         }
         if is_forced {
             self.policy = Policy::Forced;

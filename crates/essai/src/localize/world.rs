@@ -2,69 +2,73 @@
 
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use essai_localizer::Agent;
 use essai_localizer::essai_world::{Dataset, Maze, MazeError, Sensors, Split};
-use essai_pr2::{CarmenLog, is_carmen, sector_dataset};
-use essai_sweep::{Digest, Input, InputFile, Inputs, Invalid, Source};
+use essai_pr2::recording::Recording;
+use essai_pr2::task::Rig;
+use essai_sweep::{Digest, Input, Inputs, Invalid, Source};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::keys::mirror;
+use crate::robot::{OFFICE, Robot, RobotKeys, TOUR, first_given, is_map};
 
 const RAYS: usize = 10;
-/// Twice the largest maze. A longer file can only be a log.
+/// Twice the largest maze.
 const MAX_MAZE_BYTES: u64 = 8 << 20;
-
-// The default recipe on a log. A few thousand scans are soon learned by heart; with moved copies
-// and a little noise, longer training helps instead.
-const LOG_UPDATES: usize = 8000;
-const LOG_MIN_EPOCHS: usize = 4;
-const LOG_NOISE: f64 = 0.05;
-/// Copies of all scans together, and the range of copies of each.
-const LOG_COPIES: (usize, usize, usize) = (100_000, 2, 48);
+const NOT_A_WORLD: &str = "neither a text maze, a map's YAML nor a recording (a ROS 1 bag, an MCAP \
+                           or db3 file or its folder, a CARMEN log, or a CSV manifest)";
 
 /// The keys that say where the agent is and what it senses.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct WorldKeys {
-    /// `maze-a`, `maze-a2`, `maze-b`, `maze-b2`, a text maze, or a CARMEN log (plain or gzip).
+    /// A maze (`maze-a`, `maze-a2`, `maze-b`, `maze-b2` or a text file), a map (`office` or a ROS
+    /// map's YAML), or a recording (`pr2-office`, a bag, a CARMEN log or a manifest).
     pub world: Input,
-    /// What the agent carries in a maze; a camera if not given.
+    /// What the agent carries. If not given, a camera in a maze, and a laser on a robot.
     sensor: Option<Sensor>,
     /// Rays in a view of a maze; 10 if not given.
     #[schemars(range(min = 1, max = 512))]
     rays: Option<usize>,
-    /// On a log, copies of each training scan as it would look from nearby. The default recipe
-    /// makes about 100,000 in all.
-    #[schemars(range(min = 0, max = 256))]
-    copies: Option<usize>,
+    #[serde(flatten)]
+    robot: RobotKeys,
 }
 
-/// How the default recipe changes for a robot's world.
-pub(crate) struct Advice {
-    poses: usize,
-    pub noise: f64,
-    pub hidden: Option<usize>,
-}
-
-impl Advice {
-    pub fn epochs(&self, batch: usize) -> usize {
-        LOG_UPDATES.div_ceil((self.poses / batch.max(1)).max(1)).max(LOG_MIN_EPOCHS)
-    }
-}
-
-mirror!(pub(super) Sensor for Sensors {
-    /// `I` reads the colour at the end of each ray
+mirror!(pub(crate) Sensor for Sensors {
+    /// `I` reads the camera
     Camera,
-    /// `I` reads the length of each ray
+    /// `I` reads the laser
     Laser,
     /// `I` is the camera, and `D` the laser
     Both,
 });
 
+/// How the default recipe changes for a robot, whose few thousand views are soon learned by heart.
+pub(crate) struct Advice {
+    poses: usize,
+    updates: usize,
+    pub noise: f64,
+}
+
+impl Advice {
+    const MIN_EPOCHS: usize = 4;
+
+    pub fn for_robot(poses: usize, has_camera: bool) -> Self {
+        let (updates, noise) = if has_camera { (4000, 0.3) } else { (16_000, 0.05) };
+        Self { poses, updates, noise }
+    }
+
+    pub fn epochs(&self, batch: usize) -> usize {
+        self.updates.div_ceil((self.poses / batch.max(1)).max(1)).max(Self::MIN_EPOCHS)
+    }
+}
+
 /// What the key `world` names.
 enum Place {
-    Maze(Maze),
-    Log(InputFile),
+    Maze(Source, Arc<Maze>),
+    Map(Source),
+    Recording,
 }
 
 /// A data set, and what a report says of it.
@@ -79,60 +83,39 @@ pub(crate) struct Scene {
     /// Whether the nearest neighbour is scored beside the agent.
     pub has_baseline: bool,
     pub notes: Vec<String>,
+    /// A robot's preprocessing, grid and frame.
+    pub rig: Option<Rig>,
+    /// Its stored image extractor: none, one for all folds, or one for each.
+    pub extractors: Vec<Vec<u8>>,
 }
 
 impl Scene {
     /// A fold's agent, with what it needs to run on its own.
-    pub fn equip(&self, _fold: usize, agent: &Agent) -> Agent {
-        agent.clone()
+    pub fn equip(&self, fold: usize, agent: &Agent) -> Agent {
+        let mut agent = agent.clone();
+        if let Some(rig) = &self.rig {
+            agent.attach(Rig::ATTACHMENT, rig.to_json());
+        }
+        if let Some(extractor) = self.extractors.get(fold).or(self.extractors.first()) {
+            agent.attach(Rig::CAMERA_ATTACHMENT, BASE64_STANDARD.encode(extractor));
+        }
+        agent
     }
 }
 
 impl WorldKeys {
-    fn place(&self, inputs: &Inputs) -> Result<(Source, Arc<Place>), Invalid> {
-        let source = inputs.resolve(&self.world, &Maze::NAMES)?;
-        let recognise = || match &source {
-            Source::BuiltIn(name) => {
-                Maze::built_in(name).map(Place::Maze).ok_or(Invalid::key("world", "no such maze"))
-            }
-            Source::File(file) if file.size() > MAX_MAZE_BYTES => Ok(Place::Log(file.clone())),
-            Source::File(file) => {
-                let bytes = file.bytes()?;
-                if is_carmen(&bytes) {
-                    return Ok(Place::Log(file.clone()));
-                }
-                Maze::parse(&String::from_utf8_lossy(&bytes)).map(Place::Maze).map_err(|why| {
-                    match why {
-                        MazeError::NoRows => {
-                            file.invalid("neither a text maze nor a CARMEN log (plain or gzip)")
-                        }
-                        why => file.invalid(why),
-                    }
-                })
-            }
-        };
-        let place = inputs.cached(&source, |_| 0, recognise)?;
-        Ok((source, place))
-    }
-
     /// Gives the keys of this kind of world a value, so that runs that agree are known to. The
     /// default recipe `augments` a robot's data, and is told how to train on it.
     pub fn fill_in(&mut self, augments: bool, inputs: &Inputs) -> Result<Option<Advice>, Invalid> {
-        if let Place::Maze(_) = *self.place(inputs)?.1 {
-            self.sensor = self.sensor.or(Some(Sensor::Camera));
-            self.rays = self.rays.or(Some(RAYS));
+        let place = self.place(inputs)?;
+        let Some(robot) = self.robot_at(&place) else {
+            (self.sensor, self.rays) =
+                (self.sensor.or(Some(Sensor::Camera)), self.rays.or(Some(RAYS)));
             return Ok(None);
-        }
-        self.sensor = self.sensor.or(Some(Sensor::Laser));
-        if !augments {
-            self.copies = self.copies.or(Some(0));
-            return Ok(None);
-        }
-        let plain = Self { copies: Some(0), ..self.clone() }.load(inputs)?;
-        let (all, fewest, most) = LOG_COPIES;
-        self.copies =
-            self.copies.or(Some((all / plain.data.world.spots().len()).clamp(fewest, most)));
-        Ok(Some(Advice { poses: self.poses(&plain.data.folds[0]), noise: LOG_NOISE, hidden: None }))
+        };
+        let (keys, advice) = robot.filled_in(augments, inputs)?;
+        (self.sensor, self.robot) = (Some(robot.sensor), keys);
+        Ok(advice)
     }
 
     /// Settles the keys, and gives the [outline](Self::outline).
@@ -143,71 +126,119 @@ impl WorldKeys {
 
     /// The poses that a fold of the outline will train on, made-up ones included.
     pub fn poses(&self, fold: &Split) -> usize {
-        fold.train.len() * (1 + self.copies.unwrap_or(0))
+        self.robot.poses(fold)
     }
 
     /// The scene with its actions, classes and splits, for a check. It opens every file, but may
     /// lack readings that are costly to make.
     pub fn outline(&self, inputs: &Inputs) -> Result<Arc<Scene>, Invalid> {
-        self.load(inputs)
+        self.scene(false, inputs)
     }
 
     /// The whole scene, for a run.
     pub fn load(&self, inputs: &Inputs) -> Result<Arc<Scene>, Invalid> {
-        let (source, place) = self.place(inputs)?;
-        let identity = Digest::of(&(&source, self.sensor, self.rays, self.copies));
+        self.scene(true, inputs)
+    }
+
+    /// Applies `work` to the robot, unless this is a maze.
+    pub fn with_robot<T>(
+        &self,
+        inputs: &Inputs,
+        work: impl FnOnce(&Robot) -> T,
+    ) -> Result<Option<T>, Invalid> {
+        Ok(self.robot_at(&self.place(inputs)?).as_ref().map(work))
+    }
+
+    fn scene(&self, whole: bool, inputs: &Inputs) -> Result<Arc<Scene>, Invalid> {
+        match &self.place(inputs)? {
+            Place::Maze(source, maze) => self.maze_scene(source, maze, inputs),
+            _ if self.rays.is_some() => {
+                Err(Invalid::key("rays", "`rays` is for mazes; a robot's laser has `bins`"))
+            }
+            Place::Map(source) => self.robot(Some(source)).scene(whole, inputs),
+            Place::Recording => self.robot(None).scene(whole, inputs),
+        }
+    }
+
+    fn robot<'a>(&'a self, map: Option<&'a Source>) -> Robot<'a> {
+        Robot {
+            world: &self.world,
+            map,
+            sensor: self.sensor.unwrap_or(Sensor::Laser),
+            keys: &self.robot,
+        }
+    }
+
+    fn robot_at<'a>(&'a self, place: &'a Place) -> Option<Robot<'a>> {
+        match place {
+            Place::Maze(..) => None,
+            Place::Map(source) => Some(self.robot(Some(source))),
+            Place::Recording => Some(self.robot(None)),
+        }
+    }
+
+    fn place(&self, inputs: &Inputs) -> Result<Place, Invalid> {
+        let names = [&Maze::NAMES[..], &[OFFICE, TOUR]].concat();
+        let is_built_in =
+            names.iter().any(|name| essai_table::same_name(name, self.world.text().trim()));
+        if !is_built_in && self.world.path().is_dir() {
+            return Ok(Place::Recording);
+        }
+        let source = inputs.resolve(&self.world, &names)?;
+        match &source {
+            Source::BuiltIn(TOUR) => return Ok(Place::Recording),
+            Source::BuiltIn(OFFICE) => return Ok(Place::Map(source)),
+            Source::File(file) if is_map(file) => return Ok(Place::Map(source)),
+            Source::File(file) if Recording::is_one(file.path()) => return Ok(Place::Recording),
+            _ => {}
+        }
+        let read = || match &source {
+            Source::BuiltIn(name) => {
+                Maze::built_in(name).ok_or(Invalid::key("world", "no such maze"))
+            }
+            Source::File(file) if file.size() > MAX_MAZE_BYTES => Err(file.invalid(NOT_A_WORLD)),
+            Source::File(file) => {
+                Maze::parse(&String::from_utf8_lossy(&file.bytes()?)).map_err(|why| match why {
+                    MazeError::NoRows => file.invalid(NOT_A_WORLD),
+                    why => file.invalid(why),
+                })
+            }
+        };
+        let maze = inputs.cached(&source, |_| 0, read)?;
+        Ok(Place::Maze(source, maze))
+    }
+
+    fn maze_scene(
+        &self,
+        source: &Source,
+        maze: &Maze,
+        inputs: &Inputs,
+    ) -> Result<Arc<Scene>, Invalid> {
+        if let Some(key) = first_given(&self.robot) {
+            return Err(Invalid::key(
+                &key,
+                format!("`{key}` is for a robot's recording or map, and this is a maze"),
+            ));
+        }
+        let (sensor, rays) = (self.sensor.unwrap_or(Sensor::Camera), self.rays.unwrap_or(RAYS));
+        let identity = Digest::of(&(source, sensor, rays));
         let build = || {
-            let data = match &*place {
-                Place::Maze(_) if self.copies.is_some() => {
-                    return Err(Invalid::key(
-                        "copies",
-                        "only the scans of a log are copied, and this is a maze",
-                    ));
-                }
-                Place::Maze(maze) => {
-                    let data = maze.dataset(
-                        self.sensor.unwrap_or(Sensor::Camera).into(),
-                        self.rays.unwrap_or(RAYS),
-                    );
-                    data.map_err(|why| {
-                        Invalid::key("world", format!("{}: {why}", self.world.text()))
-                    })?
-                }
-                Place::Log(_)
-                    if self.rays.is_some() || self.sensor.is_some_and(|s| s != Sensor::Laser) =>
-                {
-                    let why = "a log is read in sectors of its own laser; `rays` and the camera are for mazes";
-                    return Err(Invalid::keys(&["rays", "sensor"], why));
-                }
-                Place::Log(file) => CarmenLog::new(file.reader()?)
-                    .and_then(|log| sector_dataset(log, self.copies.unwrap_or(0)))
-                    .map_err(|why| file.invalid(why))?,
-            };
-            Ok(describe(identity, &place, data))
+            let data = maze.dataset(sensor.into(), rays);
+            let data =
+                data.map_err(|why| Invalid::key("world", format!("{}: {why}", self.world.text())))?;
+            let [across, down] = maze.size();
+            let is_wall = |at: usize| !maze.is_free([(at % across) as f64, (at / across) as f64]);
+            Ok(Scene {
+                identity,
+                data,
+                extent: [(0.0, across as f64), (0.0, down as f64)],
+                walls: Some((across, (0..across * down).map(is_wall).collect())),
+                has_baseline: false,
+                notes: Vec::new(),
+                rig: None,
+                extractors: Vec::new(),
+            })
         };
         inputs.cached(identity, |scene: &Scene| scene.data.world.bytes(), build)
     }
-}
-
-fn describe(identity: Digest, place: &Place, data: Dataset) -> Scene {
-    if let Place::Maze(maze) = place {
-        let [across, down] = maze.size();
-        let is_wall = |at: usize| !maze.is_free([(at % across) as f64, (at / across) as f64]);
-        let walls = Some((across, (0..across * down).map(is_wall).collect()));
-        let extent = [(0.0, across as f64), (0.0, down as f64)];
-        return Scene { identity, data, extent, walls, has_baseline: false, notes: Vec::new() };
-    }
-    let extent = [0, 1].map(|axis| {
-        let recorded = data.folds.iter().flat_map(|fold| &fold.train);
-        let along = recorded.map(|pose| data.world.spots()[pose.spot as usize].position[axis]);
-        let low = along.clone().fold(f64::INFINITY, f64::min);
-        (low, along.fold(low, f64::max) - low)
-    });
-    let tests: usize = data.folds.iter().map(|fold| fold.test.len()).sum();
-    let [x, y] = extent.map(|(low, size)| format!("{low:.3} to {:.3} m", low + size));
-    let notes = vec![
-        format!("Four folds along the path test on {tests} scans."),
-        format!("The 4 × 4 cells cover x from {x} and y from {y}, by rows from the lowest."),
-    ];
-    Scene { identity, data, extent, walls: None, has_baseline: true, notes }
 }

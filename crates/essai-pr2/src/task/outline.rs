@@ -5,7 +5,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use crate::carmen::Scan;
+use super::laser::Sweep;
 
 /// In metres: where a beam with no return is taken to end.
 const FAR: f64 = 20.0;
@@ -13,12 +13,12 @@ const FAR: f64 = 20.0;
 const CLEARANCE: f64 = 0.25;
 
 /// A scan's end points in the laser's frame (x ahead, y to the left), from right to left.
-pub(crate) struct Outline {
+pub(super) struct Outline {
     points: Vec<[f64; 2]>,
 }
 
 /// Evenly spaced directions, from right to left.
-pub(crate) struct Fan {
+pub(super) struct Fan {
     first: f64,
     step: f64,
     directions: Vec<[f64; 2]>,
@@ -39,18 +39,12 @@ impl Fan {
 
 impl Outline {
     /// Keeps about `corners` of the beams.
-    pub fn new(scan: &Scan, corners: usize) -> Self {
-        let beams = (0..scan.ranges.len()).step_by((scan.ranges.len() / corners).max(1));
-        let end = |beam: usize| {
-            let range = scan.distance(beam)?.min(FAR);
-            let (sin, cos) = (scan.angle_min + scan.angle_increment * beam as f64).sin_cos();
-            Some([range * cos, range * sin])
+    pub fn new(sweep: &Sweep, corners: usize) -> Self {
+        let end = |(angle, range): (f64, f64)| {
+            let (sin, cos) = angle.sin_cos();
+            [range.min(FAR) * cos, range.min(FAR) * sin]
         };
-        let mut points: Vec<_> = beams.filter_map(end).collect();
-        if scan.angle_increment < 0.0 {
-            points.reverse();
-        }
-        Self { points }
+        Self { points: sweep.beams(sweep.ranges.len() / corners).map(end).collect() }
     }
 
     /// The largest share of `shift` that keeps the laser clear of the outline all the way.
@@ -107,6 +101,7 @@ impl Outline {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::carmen::Scan;
 
     /// The distance to the walls of the room from −2 to 3 in x and −1.5 to 1 in y.
     fn room([x, y]: [f64; 2], angle: f64) -> f64 {
@@ -130,7 +125,8 @@ mod tests {
                 range_max: 50.0,
                 ranges,
             };
-            let (outline, fan) = (Outline::new(&scan, 360), Fan::new([-PI / 2.0, PI / 2.0], 60));
+            let (outline, fan) =
+                (Outline::new(&Sweep::from(&scan), 360), Fan::new([-PI / 2.0, PI / 2.0], 60));
             let mut moved = [0.0; 60];
             outline.cast([0.8, -0.3], 0.2, &fan, &mut moved);
             for (ray, range) in moved.into_iter().enumerate() {

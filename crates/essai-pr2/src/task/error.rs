@@ -1,0 +1,63 @@
+use super::dataset::MAX_VALUES;
+use super::survey::MAX_RANGES;
+use crate::map::MapError;
+use crate::recording::RecordingError;
+
+/// Why a robot's data make no data set.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum TaskError {
+    #[error(transparent)]
+    Recording(#[from] RecordingError),
+    #[error(transparent)]
+    Map(#[from] MapError),
+    #[error(transparent)]
+    Table(#[from] essai_table::Error),
+    #[error(transparent)]
+    World(#[from] essai_world::WorldError),
+    #[error(transparent)]
+    Vision(#[from] crate::vision::VisionError),
+    #[error("`{option}` {problem}")]
+    Option { option: &'static str, problem: String },
+    #[error("no scan or image can be used; left out: {0}")]
+    Empty(String),
+    #[error("there are no poses to train on, and no labels")]
+    NoPoses,
+    #[error("the recordings give their poses in different frames, `{0}` and `{1}`")]
+    Frames(String, String),
+    #[error(
+        "scan {0} covers less than nine tenths of the field of view of the scans that training began with"
+    )]
+    Field(usize),
+    #[error("the robot never stops and turns through 8 headings, 45° apart")]
+    NoStops,
+    #[error("only {0} of the cells or regions hold a pose, and at least 2 must")]
+    FewClasses(usize),
+    #[error(
+        "the robot's path of {metres:.1} m leaves a fold without scans to train, validate or test \
+         on; it needs 8 m or more, with a scan at least every metre"
+    )]
+    ShortPath { metres: f64 },
+    #[error("nothing is left to {0} on; a split by spot needs 4 spots or more in some cell")]
+    EmptyRole(&'static str),
+    #[error("the spot `{0}` is in two parts of the split, which would leak")]
+    SharedSpot(String),
+    #[error(
+        "only {0:.0}% of the training poses are in free space: the map is of another place or frame"
+    )]
+    OtherMap(f64),
+    #[error("the map has no free space {0} m from every wall in the cells or regions")]
+    NoRoom(f64),
+    #[error("the scans hold more than the limit of {MAX_RANGES} ranges")]
+    TooLong,
+    #[error("the data set would hold {0:.1e} values, and the limit is {MAX_VALUES:e}")]
+    TooLarge(f64),
+    #[error("the agent's description of its robot cannot be read: {0}")]
+    Rig(String),
+}
+
+/// Fails unless `holds`, blaming `option`.
+pub(crate) fn require(holds: bool, option: &'static str, problem: &str) -> Result<(), TaskError> {
+    if holds { Ok(()) } else { Err(TaskError::Option { option, problem: problem.to_owned() }) }
+}

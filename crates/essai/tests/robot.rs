@@ -1,0 +1,293 @@
+//! A robot's maps, recordings and saved agents, from end to end.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use essai_pr2::recording::{
+    BagWriter, Content, Header, LaserScan, Link, Recording, Selection, Transform, observations,
+};
+use essai_pr2::simulation::{Scanner, office};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const SMALL: &str = "--cells 2 --window 0,0,8,8";
+
+fn command(folder: &TempDir, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_essai"));
+    command
+        .current_dir(folder)
+        .env("ESSAI_CACHE", folder.path().join("cache"))
+        .args(arguments.split(' '));
+    command
+}
+
+fn run(folder: &TempDir, arguments: &str) -> Value {
+    let output = command(folder, &format!("{arguments} --json")).output().unwrap();
+    assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// The rows of a CSV file, without its header.
+fn rows(folder: &TempDir, name: &str) -> Vec<Vec<String>> {
+    let text = fs::read_to_string(folder.path().join(name)).unwrap();
+    text.lines().skip(1).map(|row| row.split(',').map(String::from).collect()).collect()
+}
+
+/// Talks to `essai step`. It gives the first line, and a way to send a line and get the next.
+fn stepper(folder: &TempDir, agent: &str) -> (Value, impl FnMut(&str) -> Value + use<>) {
+    let mut step = command(folder, &format!("step {agent}"));
+    #[allow(clippy::zombie_processes, reason = "it ends with its input")]
+    let child = step.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut lines) =
+        (child.stdin.unwrap(), BufReader::new(child.stdout.unwrap()).lines());
+    let mut hear = move || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap();
+    (hear(), move |line: &str| {
+        writeln!(input, "{line}").unwrap();
+        hear()
+    })
+}
+
+/// A robot with an upside-down laser drives to and fro along the office's corridor.
+fn drive(folder: &TempDir, name: &str, y: f64, has_poses: bool) -> Vec<Value> {
+    let (walls, scanner) = (office().walls(), Scanner { beams: 120, ..Scanner::default() });
+    let mut bag = BagWriter::new(fs::File::create(folder.path().join(name)).unwrap()).unwrap();
+    let header = |stamp_ns, frame| Header { stamp_ns, frame };
+    let transform =
+        Transform { translation: [scanner.ahead, 0.0, 0.3], rotation: [1.0, 0.0, 0.0, 0.0] };
+    let mount = Link { header: header(1, "base_link"), child: "laser", transform };
+    bag.write("/tf_static", &Content::Transforms(vec![mount])).unwrap();
+    let (mut rng, mut scans) = (essai_sweep::rand_pcg::Pcg64::new(0, 0), Vec::new());
+    for k in 0..160 {
+        let (stamp_ns, along) =
+            (1_000_000_000 + i64::from(k) * 100_000_000, f64::from(k % 80) / 10.0);
+        let pose = if k < 80 { [along, y, 0.0] } else { [7.9 - along, y, std::f64::consts::PI] };
+        if has_poses {
+            let transform = Transform::planar(pose[0], pose[1], pose[2]);
+            let link = Link { header: header(stamp_ns, "map"), child: "base_link", transform };
+            bag.write("/tf", &Content::Transforms(vec![link])).unwrap();
+        }
+        let sweep = scanner.scan(&walls, pose, &mut rng);
+        let ranges: Vec<f32> = sweep.ranges.into_iter().rev().collect();
+        let (angle_min, angle_increment) = (sweep.angle_min as f32, sweep.angle_increment as f32);
+        scans.push(json!({ "scan": { "angle_min": angle_min, "angle_increment": angle_increment, "ranges": ranges } }));
+        let scan = LaserScan {
+            header: header(stamp_ns, "/laser"),
+            angle_min,
+            angle_increment,
+            range_min: 0.02,
+            range_max: 30.0,
+            ranges,
+        };
+        bag.write("/scan", &Content::Scan(scan)).unwrap();
+    }
+    bag.finish().unwrap();
+    scans
+}
+
+#[test]
+fn a_driving_robot_trains_in_its_map_then_replays_and_steps_without_poses() {
+    let folder = TempDir::new().unwrap();
+    run(&folder, "record office --spots 1 --out plan");
+    drive(&folder, "monday.bag", 3.9, true);
+    drive(&folder, "tuesday.bag", 4.1, true);
+    let scans = drive(&folder, "blind.bag", 4.1, false);
+    fs::write(
+        folder.path().join("ends.csv"),
+        "name,x,y\nwest,-1,3\nwest,4,5\n=east,4,3\n=east,9,5\n",
+    )
+    .unwrap();
+    let trained = run(
+        &folder,
+        "localize monday.bag --test-on tuesday.bag --regions ends.csv --map plan/map.yaml --simulated 6000 --copies 2 --epochs 8 --policy forced --budget 15 --hidden 32 --out a",
+    );
+    assert_eq!(
+        (&trained["params"]["protocol"], &trained["params"]["split"]),
+        (&json!("drive"), &json!("block"))
+    );
+    let accuracy = &trained["metrics"]["test_accuracy"];
+    assert!(accuracy.as_f64().unwrap() > 0.85, "{accuracy}");
+
+    assert_eq!(
+        &run(&folder, "replay tuesday.bag --agent a/agent.safetensors")["metrics"]["accuracy"],
+        accuracy
+    );
+    let blind = run(&folder, "replay blind.bag --agent a/agent.safetensors --out b");
+    assert_eq!(
+        (&blind["metrics"]["queries"], &blind["metrics"]["accuracy"]),
+        (&json!(160.0), &Value::Null)
+    );
+
+    let (first, mut send) = stepper(&folder, "a/agent.safetensors");
+    assert_eq!(first, json!({ "action": "laser" }));
+    for (scan, row) in scans.iter().zip(rows(&folder, "b/answers.csv")) {
+        let said = send(&scan.to_string());
+        let answer = &said["answer"];
+        assert_eq!(
+            [answer["cell"].to_string(), answer["actions"].as_str().unwrap().into()],
+            [&*row[1], &*row[6]]
+        );
+        assert_eq!(answer["confidence"], row[5].parse::<f64>().unwrap());
+        assert_eq!((&answer["frame"], &said["action"]), (&json!("map"), &json!("laser")));
+        assert_eq!(essai_table::unescape(&row[2]), answer["name"]);
+    }
+    let as_python_writes =
+        scans[0].to_string().replace("\"ranges\":[", "\"ranges\":[NaN, Infinity, null, ");
+    assert!(send(&as_python_writes)["answer"].is_object());
+    for (line, message) in [
+        ("{}", "expected `scan`"),
+        ("scan", "line 1"),
+        (r#"{"scan":{"angle_min":0,"angle_increment":0.1,"ranges":[1]}}"#, "field of view"),
+    ] {
+        let said = send(line);
+        assert!(
+            said["error"].as_str().unwrap().contains(message) && said["action"] == "laser",
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_tour_with_a_camera_trains_an_agent_that_turns_the_robot() {
+    let folder = TempDir::new().unwrap();
+    run(&folder, &format!("record office {SMALL} --spots 8 --laser-beams 80 --out tour"));
+    let training = format!(
+        "localize tour/tour.bag {SMALL} --sensor both --sequence IDLI --budget 4 --epochs 30 --out a"
+    );
+    assert_eq!(run(&folder, &training)["params"]["protocol"], "turn");
+    let replayed = run(&folder, "replay tour/tour.bag --agent a/agent.safetensors --out b");
+    assert!(
+        replayed["metrics"]["accuracy"].as_f64().unwrap() > 0.7
+            && replayed["metrics"]["queries"] == 32.0
+    );
+
+    let recording = Recording::open(folder.path().join("tour/tour.bag")).unwrap();
+    let seen: Vec<_> =
+        observations(&recording, &Selection { camera: true, ..Selection::default() })
+            .unwrap()
+            .map(Result::unwrap)
+            .collect();
+    let (mut said, mut send) = stepper(&folder, "a/agent.safetensors");
+    for (stop, row) in seen.chunks(8).zip(rows(&folder, "b/answers.csv")).take(6) {
+        let image = |heading: usize| {
+            let data =
+                BASE64_STANDARD.encode(&*stop[heading].image.as_ref().unwrap().decode().unwrap());
+            json!({ "image": { "width": 64, "height": 48, "step": 192, "encoding": "rgb8", "data": data } }).to_string()
+        };
+        let (scan, ranges) =
+            (&stop[0].scan, stop[0].scan.beams.iter().map(|beam| beam.hit()).collect::<Vec<_>>());
+        let scan = json!({ "scan": { "angle_min": scan.angle_min, "angle_increment": scan.angle_increment, "ranges": ranges } });
+        assert_eq!(said["action"], "image");
+        assert_eq!(send(&image(5))["action"], "laser");
+        assert_eq!(send(r#"{"restart": true}"#)["action"], "image");
+        assert_eq!(send(&image(0))["action"], "laser");
+        assert_eq!(send(&scan.to_string()), json!({ "action": "left", "degrees": 45.0 }));
+        assert_eq!(send("{}")["action"], "image");
+        said = send(&image(1));
+        assert_eq!(said["answer"]["confidence"], row[5].parse::<f64>().unwrap());
+    }
+}
+
+#[test]
+fn a_data_set_is_exported_with_its_split_and_its_drawn_map() {
+    let folder = TempDir::new().unwrap();
+    drive(&folder, "monday.bag", 3.9, true);
+    let metrics =
+        run(&folder, "dataset monday.bag --cells 2,1 --bins 16 --out d")["metrics"].take();
+    let mut npz =
+        zip::ZipArchive::new(fs::File::open(folder.path().join("d/dataset.npz")).unwrap()).unwrap();
+    let mut shape =
+        |name: &str| npyz::NpyFile::new(npz.by_name(name).unwrap()).unwrap().shape().to_vec();
+    assert_eq!([shape("laser.npy"), shape("position.npy")], [vec![160, 8, 2], vec![160, 2]]);
+    assert_eq!(shape("test_0.npy")[0] as f64, metrics["test"]);
+    let labels: Vec<i64> =
+        npyz::NpyFile::new(npz.by_name("label.npy").unwrap()).unwrap().into_vec().unwrap();
+    assert_eq!(labels, [[0; 40], [1; 40], [1; 40], [0; 40]].concat());
+    assert_eq!(
+        run(&folder, "dataset d/drawn.yaml --window 0,3,8,5 --cells 2,1 --spots 4")["metrics"]["train"],
+        32.0
+    );
+}
+
+#[test]
+fn an_agent_saved_in_the_first_format_of_rigs_still_answers() {
+    let folder = TempDir::new().unwrap();
+    drive(&folder, "tuesday.bag", 4.1, true);
+    fs::write(folder.path().join("old.safetensors"), include_bytes!("rig-1.safetensors")).unwrap();
+    let accuracy =
+        run(&folder, "replay tuesday.bag --agent old.safetensors")["metrics"]["accuracy"].take();
+    assert!((accuracy.as_f64().unwrap() - 0.831).abs() < 0.01, "{accuracy}");
+}
+
+#[test]
+fn bad_input_is_named() {
+    let folder = TempDir::new().unwrap();
+    drive(&folder, "monday.bag", 3.9, true);
+    drive(&folder, "blind.bag", 3.9, false);
+    fs::copy(folder.path().join("monday.bag"), folder.path().join("copy.bag")).unwrap();
+    fs::write(folder.path().join("lost.yaml"), office().to_files("lost.pgm").0).unwrap();
+    run(&folder, "localize maze-b --epochs 1 --budget 1 --rays 1 --out maze");
+    run(&folder, "localize office --spots 4 --simulated 0 --epochs 1 --budget 1 --out map");
+    for (arguments, message) in [
+        ("localize blind.bag", "no poses"),
+        ("localize lost.yaml", "lost.pgm"),
+        ("localize monday.bag --test-on copy.bag", "given twice"),
+        ("localize monday.bag --protocol turn", "never stops"),
+        ("localize monday.bag --split spot", "`split` can be by spot only"),
+        ("localize monday.bag --window 20,20,30,30", "only 0 of the cells"),
+        ("localize monday.bag --cells 2 --cell-size 1", "not both"),
+        ("localize monday.bag --bins 20", "multiple of 8"),
+        ("localize monday.bag --spots 3", "is for maps"),
+        ("localize monday.bag --image-features cnn", "needs `sensor`"),
+        ("localize monday.bag --sensor camera", "image"),
+        ("localize office --sensor both", "must be `laser` in a map"),
+        ("localize office --scan-topic /scan", "is for recordings"),
+        ("localize maze-a --bins 8", "this is a maze"),
+        ("replay monday.bag", "`agent` must name"),
+        ("replay monday.bag --agent maze/agent.safetensors", "does not say how to read"),
+        ("replay monday.bag --agent map/agent.safetensors", "`protocol` set to `drive`"),
+        ("step lost.yaml", "lost.yaml"),
+    ] {
+        let output = command(&folder, arguments).output().unwrap();
+        let text = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && text.contains(message), "{arguments}: {text}");
+    }
+    let (first, mut send) = stepper(&folder, "maze/agent.safetensors");
+    assert_eq!(first["action"], "image");
+    assert!(
+        send(r#"{"reading": [0, 1]}"#)["error"].is_string()
+            && send(r#"{"reading": [0, 1, 0]}"#)["answer"].is_object()
+    );
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn the_nearest_neighbour_on_public_data_matches_the_reference_file() {
+    let (folder, data) = (
+        TempDir::new().unwrap(),
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data/robot"),
+    );
+    let all: Value =
+        serde_json::from_slice(&fs::read(format!("{data}/expected.json")).unwrap()).unwrap();
+    for name in [
+        "maps/willow-2010-02-18-0.10.yaml",
+        "maps/willow-2010-02-18-0.10.pgm",
+        "carmen/freiburg-079-corrected.log.gz",
+    ] {
+        fs::copy(format!("{data}/{name}"), folder.path().join(name.split_once('/').unwrap().1))
+            .unwrap();
+    }
+    let right = |arguments: &str, tests: f64| {
+        let metrics =
+            run(&folder, &format!("localize {arguments} --recipe thesis --epochs 1"))["metrics"]
+                .take();
+        (metrics["nearest_accuracy"].as_f64().unwrap() * tests).round()
+    };
+    let willow = right(
+        "willow-2010-02-18-0.10.yaml --window 17,17,25,25 --laser-noise 0 --budget 1",
+        1280.0,
+    );
+    assert_eq!(willow, all["maps/willow-2010-02-18-0.10.pgm"]["benchmark"]["nearest_correct"]);
+    assert_eq!((right("freiburg-079-corrected.log.gz --budget 5", 2372.0) / 2.372).round(), 243.0);
+}
