@@ -8,9 +8,10 @@ use essai_sweep::{Input, Inputs, Invalid};
 /// Opens the file or folder that `key` names. Every file that it reaches counts in the run's
 /// identity, and [`Recording::path`] will do as the key of what is cached from it.
 pub fn open(inputs: &Inputs, key: &str, input: &Input) -> Result<Arc<Recording>, Invalid> {
-    let path = input.path();
+    // A folder cannot be opened, but trying tells the sweep that the key is a path.
+    let (path, opened) = (input.path(), inputs.open(input));
     if !path.is_dir() {
-        inputs.open(input)?;
+        opened?;
     }
     let bytes = |recording: &Recording| 256 * recording.files().count();
     inputs.cached(path.to_string_lossy(), bytes, || {

@@ -40,6 +40,8 @@ pub enum Cause {
     Unreadable(String),
     #[error("message {number} of {topic} is malformed: {why}")]
     Malformed { topic: String, number: u64, why: String },
+    #[error("message {number} of {topic}: {cause}")]
+    InMessage { topic: String, number: u64, cause: Box<Cause> },
     #[error("unknown image encoding `{0}`; known are {known}", known = super::picture::ENCODINGS)]
     Encoding(String),
     #[error("cannot decode the image: {0}")]

@@ -84,7 +84,13 @@ impl Fetcher {
         let cursor = Cursor::new(bytes, self.topic.encoding, 0);
         (cursor.and_then(|cursor| cursor.content(self.topic.kind)))
             .map_err(|flaw| self.topic.malformed(address.number, flaw))
-            .and_then(work)
+            .and_then(|content| {
+                work(content).map_err(|cause| Cause::InMessage {
+                    topic: self.topic.name.clone(),
+                    number: address.number,
+                    cause: Box::new(cause),
+                })
+            })
             .map_err(blame(&self.parts[address.part]))
     }
 

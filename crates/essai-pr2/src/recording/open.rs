@@ -245,7 +245,7 @@ impl Folder {
             relative_file_paths: Vec<PathBuf>,
         }
         let path = Some(folder.join("metadata.yaml")).filter(|path| path.is_file())?;
-        let metadata: Metadata = serde_saphyr::from_reader(File::open(&path).ok()?).ok()?;
+        let metadata: Metadata = serde_saphyr::from_str(&fs::read_to_string(&path).ok()?).ok()?;
         let mut found = Self { others: vec![path], ..Self::default() };
         // Early versions put the folder's name before each file's.
         for name in

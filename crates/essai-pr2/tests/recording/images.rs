@@ -82,6 +82,9 @@ fn images_that_cannot_be_are_refused() {
     for (image, cause) in cases {
         let saved = Saved::of(&[("/camera", Content::Image(image))]);
         let seen = saved.observe(&Selection { laser: false, ..Selection::default() }).unwrap();
-        assert_refused(seen[0].image.as_ref().unwrap().decode(), &["drive 50%", cause]);
+        assert_refused(
+            seen[0].image.as_ref().unwrap().decode(),
+            &["drive 50%", "message 1 of /camera", cause],
+        );
     }
 }
