@@ -1,6 +1,7 @@
 //! Essai and its peers, timed side by side in one run. Each comparison prints Markdown tables.
 
 mod approximate;
+mod bag;
 mod bandit;
 mod features;
 mod fit;
@@ -18,6 +19,7 @@ type Comparison = fn(&[String]) -> Result<()>;
 
 const COMPARISONS: &[(&str, Comparison)] = &[
     ("approximate", approximate::run),
+    ("bag", bag::run),
     ("bandit", bandit::run),
     ("features", features::run),
     ("fit", fit::run),
