@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use essai_table::{Column, Table, same_name};
 
-use super::error::printable;
+use super::ranges::read_ranges;
 use super::rows::{Row, nanoseconds};
-use super::{Cause, LaserScan, Role, Selection, Setup, picture};
+use super::{Cause, LaserScan, Role, Selection, Setup};
 
 const IMAGE: &[&str] = &["image", "image_file", "image_path"];
 const SCAN: &[&str] = &["scan", "scan_file", "scan_path"];
@@ -208,43 +208,4 @@ fn role(row: &essai_table::Row, column: Column) -> Result<Role, Cause> {
         "test" | "testing" => Ok(Role::Test),
         _ => Err(row.error(column, "is not train, validation or test").into()),
     }
-}
-
-/// One row or one column of numbers, after any heading. Brackets around them are ignored.
-fn read_ranges(path: &Path) -> Result<Vec<f32>, Cause> {
-    let refuse = |why: String| Cause::Ranges(format!("the scan {}: {why}", path.display()));
-    let bytes = picture::read_file(path).map_err(|cause| refuse(cause.to_string()))?;
-    let text = str::from_utf8(&bytes).map_err(|_| refuse("it is not text".into()))?;
-    let (mut ranges, mut rows) = (Vec::new(), 0);
-    for (line, text) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
-        let text = text.split('#').next().unwrap_or_default();
-        let text = text.trim_matches(|c: char| c.is_whitespace() || "[]".contains(c));
-        // Between semicolons or tabs, a comma is a decimal mark.
-        let separator = [';', '\t', ','].into_iter().find(|&mark| text.contains(mark));
-        let cells: Vec<&str> = match separator {
-            Some(mark) => {
-                text.strip_suffix(mark).unwrap_or(text).split(mark).map(str::trim).collect()
-            }
-            None => text.split_whitespace().collect(),
-        };
-        // An empty cell is how pandas writes NaN.
-        let parse = |cell: &str| {
-            if cell.is_empty() { Ok(f32::NAN) } else { cell.replace(',', ".").parse() }
-        };
-        if cells.is_empty() || rows == 0 && cells.iter().all(|cell| parse(cell).is_err()) {
-            continue;
-        }
-        for cell in cells {
-            let not_a_range =
-                |_| refuse(format!("line {line}: `{}` is not a range", printable(cell)));
-            ranges.push(parse(cell).map_err(not_a_range)?);
-        }
-        rows += 1;
-        if rows > 1 && ranges.len() > rows {
-            return Err(refuse(format!(
-                "line {line}: expected one row or one column of ranges, with a point as the decimal mark"
-            )));
-        }
-    }
-    Ok(ranges)
 }

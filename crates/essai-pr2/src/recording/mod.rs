@@ -57,6 +57,7 @@ mod observe;
 mod open;
 mod overview;
 mod picture;
+mod ranges;
 mod ros1;
 mod rows;
 mod samples;

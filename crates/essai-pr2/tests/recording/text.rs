@@ -50,8 +50,14 @@ fn a_manifest_reads_alike_however_it_was_saved() {
     let clean = "image,scan,x,y,heading,label,spot,split\nshots/a.png,a.csv,1.5,2,1.5707963,hall,007,test\n";
     let retyped = "\u{feff}Second floor\r\n\r\nSplit;Spot;Label;Y;X;Heading (deg);Scan;Image\r\n\
                    TEST;007;hall;2;1,5;90;a.csv;shots\\a.png\r\n";
-    let scans =
-        ["1.5 inf nan", "range\n1.5\nInf\nNaN\n", "[1.5, inf, 0]", "1,5;inf;0\r\n", "1.5,inf,,\n"];
+    let scans = [
+        "1.5 inf nan",
+        "range\n1.5\nInf\nNaN\n",
+        "[1.5, inf, 0]",
+        "1,5;inf;0\r\n",
+        "1.5,inf,,\n",
+        "Front laser\r\r\"1.5\"\r\"inf\"\rNA\r",
+    ];
     for (manifest, ranges) in [clean, retyped].into_iter().cycle().zip(scans) {
         let saved = folder(manifest, ranges);
         let seen = saved.observe(&Selection { camera: true, ..with_poses() }).unwrap().remove(0);
@@ -83,6 +89,8 @@ fn slips_in_a_manifest_are_named() {
         ("image,label\nshots/a.png,hall\n", "1", "no column named `scan`"),
         ("scan,label\na.csv,hall\n", "1 far 3", "a.csv: line 1: `far` is not a range"),
         ("scan,label\na.csv,hall\n", "0.1,2\n0.2,3\n", "one row or one column"),
+        ("scan,label\na.csv,hall\n", "1\n\n3\n", "line 2 is empty"),
+        ("scan,label\na.csv,hall\n", "range\n#DIV/0!\n3\n", "line 2: `#DIV/0!` is not a range"),
     ];
     for (manifest, ranges, cause) in cases {
         assert_refused(folder(manifest, ranges).observe(&with_poses()), &[cause]);
