@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, Cursor, Read};
 
 use lz4_flex::frame::FrameDecoder;
+use rayon::prelude::*;
 
 use super::Cause;
 use super::window::SharedFile;
@@ -11,6 +12,8 @@ use super::window::SharedFile;
 pub const MAX_CHUNK_BYTES: u64 = 256 << 20;
 /// A stated size is trusted this far before any of it has been seen.
 const TRUSTED_BYTES: u64 = 8 << 20;
+/// Each takes about 6 MB while it inflates bz2.
+const MAX_WORKERS: usize = 16;
 
 /// How a recording is compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +54,15 @@ pub(super) struct Chunk {
     pub compression: Compression,
     /// The CRC-32 of the inflated data, or 0.
     pub crc: u32,
+}
+
+/// Deals chunks to threads one by one, or in runs where there are more threads than memory allows.
+pub(super) fn share_out<I: IndexedParallelIterator>(
+    jobs: I,
+) -> impl ParallelIterator<Item = I::Item> {
+    let is_crowded = rayon::current_num_threads() > MAX_WORKERS;
+    let run = if is_crowded { jobs.len().div_ceil(MAX_WORKERS) } else { 1 };
+    jobs.with_min_len(run).with_max_len(run)
 }
 
 /// The buffers and decoders that one thread keeps from chunk to chunk.

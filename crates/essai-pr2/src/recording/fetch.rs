@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use image::{DynamicImage, RgbImage};
 use rayon::prelude::*;
 
-use super::chunk::{Chunk, Inflater};
+use super::chunk::{Chunk, Inflater, share_out};
 use super::decode::Cursor;
 use super::error::blame;
 use super::window::SharedFile;
@@ -66,7 +66,7 @@ impl Fetcher {
             let addresses: Vec<_> = group.iter().map(|each| each.1).collect();
             self.read(path, &addresses, inflater).map_err(blame(path))
         };
-        let read: Vec<_> = groups.par_iter().map_init(Inflater::default, read).collect();
+        let read: Vec<_> = share_out(groups.par_iter()).map_init(Inflater::default, read).collect();
         let mut messages = vec![Vec::new(); addresses.len()];
         for (group, read) in groups.into_iter().zip(read) {
             group.iter().zip(read?).for_each(|((rank, _), bytes)| messages[*rank] = bytes);

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::chunk::{Chunk, Compression, Inflater, MAX_CHUNK_BYTES};
+use super::chunk::{Chunk, Compression, Inflater, MAX_CHUNK_BYTES, share_out};
 use super::decode::Encoding;
 use super::fetch::Place;
 use super::messages::{Entry, Source};
@@ -21,8 +21,6 @@ use super::{Cause, Summary};
 
 /// Inflated chunks that wait their turn take at most this, or one chunk.
 const AHEAD_BYTES: u64 = 48 << 20;
-/// Threads wait for each other after so many chunks each.
-const CHUNKS_A_THREAD: usize = 24;
 /// Enough to tell a landmark.
 const LANDMARK_BYTES: u64 = 1024;
 
@@ -268,10 +266,13 @@ impl<C: Container> Walk<C> {
     /// Inflates `first` and, if there are threads to spare, the chunks that follow it.
     fn inflate(&mut self, first: Chunk, summary: &mut Summary) -> Result<(), Cause> {
         let threads = rayon::current_num_threads();
-        // The faster codecs lose more by leaving the cache than they gain from a long batch.
-        let each = if first.compression == Compression::Bz2 { CHUNKS_A_THREAD } else { 2 };
-        let most =
-            if threads > 1 && first.compression != Compression::None { threads * each } else { 1 };
+        // Threads wait for each other after a batch, but a long batch leaves the cache. lz4 is so
+        // fast that it loses more that way than it gains.
+        let most = match first.compression {
+            Compression::Bz2 if threads > 1 => 24 * threads,
+            Compression::Zstd if threads > 1 => 4 * threads,
+            _ => 1,
+        };
         let (mut chunks, mut bytes) = (vec![first], first.size.unwrap_or(AHEAD_BYTES));
         while chunks.len() < most
             && let Ok(Parsed::Record(record, length)) = self.peek(self.at)
@@ -295,7 +296,7 @@ impl<C: Container> Walk<C> {
         let flaws: Vec<_> = if let [only] = &mut buffers[..] {
             vec![self.inflater.inflate(file, &first, only)]
         } else {
-            let jobs = chunks.par_iter().zip(&mut buffers).with_max_len(1);
+            let jobs = share_out(chunks.par_iter().zip(&mut buffers));
             jobs.map_init(Inflater::default, |own, (chunk, out)| own.inflate(file, chunk, out))
                 .collect()
         };
