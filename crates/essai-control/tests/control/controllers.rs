@@ -38,6 +38,21 @@ fn noisy_episodes_earn_the_optimal_value_on_average() {
     assert_abs_diff_eq!(mean, exact, epsilon = 0.04);
 }
 
+#[test]
+fn a_swinging_pendulum_earns_about_what_its_value_promises() {
+    let pendulum = problem(json!({
+        "states": ["a", "s"], "low": ["-pi", "-4"], "high": ["pi", "4"], "periodic": ["a"],
+        "walls": ["s"], "drift": ["s", "sin(a) - 0.05*s + 0.2*u"], "reward": "cos(a)",
+        "discount_rate": 0.1,
+    }));
+    let scheme = suggested(&*pendulum, 65);
+    let (controller, start) = (controller(pendulum, 65, scheme), [3.0, 0.0]);
+    let episodes =
+        Rollout::new(0.05, 80.0).run(&controller, &start, 1, &mut Pcg64::seed_from_u64(0));
+    let promised = controller.value(&start).unwrap().unwrap();
+    assert_abs_diff_eq!(episodes.unwrap()[0].total, promised, epsilon = 0.3);
+}
+
 /// A small controller of each sort, for a walk to either end of `[−1,1]`, of which the right pays 2.
 fn one_of_each() -> [(&'static str, Controller); 3] {
     let walk = problem(json!({"exit_reward": "if(x > 0, 2, 1)"}));
