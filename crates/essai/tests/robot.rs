@@ -116,7 +116,7 @@ fn a_driving_robot_trains_in_its_map_then_replays_and_steps_without_poses() {
     let blind = run(&folder, "replay blind.bag --agent a/agent.safetensors --out b");
     assert_eq!(
         (&blind["metrics"]["queries"], &blind["metrics"]["accuracy"]),
-        (&json!(160.0), &Value::Null)
+        (&json!(160), &Value::Null)
     );
 
     let (first, mut send) = stepper(&folder, "a/agent.safetensors");
