@@ -17,8 +17,13 @@ const VERSION: u32 = 1;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Policy {
-    /// The mean control of a stochastic policy.
-    Parametric(crate::gradient::Policy),
+    /// A stochastic policy: the mean of a Gaussian, or a softmax's actions in their proportions.
+    Parametric {
+        /// The policy.
+        policy: crate::gradient::Policy,
+        /// How long a softmax holds each draw.
+        period: f64,
+    },
     /// The feed of the digester, with the state's S₂ in place of the filter's estimate.
     Digester(crate::digester::Policy),
     /// The best action of a look-ahead on a value function.
@@ -69,7 +74,10 @@ impl Controller {
     pub fn new(problem: Arc<dyn Problem>, policy: Policy) -> Result<Self, Error> {
         problem.domain().check()?;
         match &policy {
-            Policy::Parametric(policy) => policy.check(problem.domain())?,
+            Policy::Parametric { policy, period } => {
+                policy.check(problem.domain())?;
+                Error::unless_positive("period", *period)?;
+            }
             Policy::Digester(policy) => policy.check_for(problem.domain())?,
             Policy::Greedy { scheme, values } => {
                 scheme.check(&*problem)?;
@@ -93,7 +101,7 @@ impl Controller {
     /// The policy's estimate of the value, if it has one.
     pub fn values(&self) -> Option<&dyn ValueFunction> {
         match &self.policy {
-            Policy::Parametric(_) | Policy::Digester(_) => None,
+            Policy::Parametric { .. } | Policy::Digester(_) => None,
             Policy::Greedy { values, .. } => Some(values),
             Policy::Learned(learned) => Some(learned.values()),
         }
@@ -127,8 +135,8 @@ impl Controller {
         let states = points.chunks(domain.dimension());
         let apply = |control: Vec<f64>| Decision { control, action: None };
         match &self.policy {
-            Policy::Parametric(policy) => {
-                states.map(|x| policy.mean_control(domain, time, x).map(apply)).collect()
+            Policy::Parametric { policy, period } => {
+                states.map(|x| policy.decide(domain, *period, time, x)).collect()
             }
             Policy::Digester(policy) => Ok(states.map(|x| apply(policy.control(x))).collect()),
             Policy::Greedy { scheme, values } => {

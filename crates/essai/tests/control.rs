@@ -109,3 +109,73 @@ fn bad_input_is_refused_with_its_cause() {
         assert!(status == 2 && message.contains(cause), "{arguments}: {message}");
     }
 }
+
+/// A noisy regulator whose value is `−x²/2 − 0.045`.
+const REGULATOR: &str = "custom --states x --low=-2 --high 2 --actions=-2,2 --levels 17 --drift u \
+                         --noise 0.3 --reward=-0.75*x^2-u^2 --discount-rate 1 --start 1 \
+                         --exit-reward=-x^2/2-0.045 --exact=-x^2/2-0.045 --rollouts 2";
+
+#[test]
+fn the_methods_for_many_dimensions_solve_expressions_and_save_controllers() {
+    let folder = TempDir::new().unwrap();
+    for (method, keys) in [
+        ("sparse", "--level 3 --max-nodes 60"),
+        ("random", "--points 300"),
+        ("neural", "--units 6"),
+    ] {
+        let flags = format!("{REGULATOR} --method {method} {keys} --out {method}");
+        let metrics = control(&folder, &flags).unwrap();
+        assert!(number(&metrics, "mean_error") < 0.01, "{method}: {metrics}");
+        let again = control(&folder, &format!("{method}/controller.json --at 1 --rollouts 0"));
+        let again = again.unwrap();
+        assert_eq!(again["value"], metrics["start_value"]);
+        assert_eq!(number(&again, "control_u"), -0.5);
+    }
+    for flags in ["hill --method sparse", "lq-2 --method neural --iterations 2"] {
+        let (status, message) = control(&folder, flags).unwrap_err();
+        assert!(status == 1 && message.contains("not converged"), "{message}");
+    }
+    let (status, message) = control(&folder, "lq-6 --level 4 --memory 0.001").unwrap_err();
+    assert!(status == 2 && message.contains("`memory` allows"), "{message}");
+}
+
+#[test]
+fn the_pathwise_gradient_learns_on_expressions() {
+    // The best return is −tanh(1) = −0.7616, and doing nothing earns −1.
+    let problem = "custom --states x --low=-4 --high 4 --actions=-1,1 --drift u --horizon 1 \
+                   --start 1 --reward=-x^2-u^2 --time-step 0.004 --probes 40 --episodes 200";
+    let folder = TempDir::new().unwrap();
+    let metrics = control(&folder, &format!("{problem} --policy gaussian --out one")).unwrap();
+    assert!(number(&metrics, "gradient_error") < 0.05, "{metrics}");
+    assert!((-0.79..-0.7616).contains(&number(&metrics, "return")), "{metrics}");
+    let page = fs::read_to_string(folder.path().join("one/report.html")).unwrap();
+    for title in ["Gradient variance against the time step", "Learning", "States of a rollout"] {
+        assert!(page.contains(title), "{title}");
+    }
+    let again = control(&folder, "one/controller.json --period 0.004").unwrap();
+    assert_eq!(again["return"], metrics["return"]);
+
+    // With u = ±1 the control always costs 1, and going straight to 0 costs 1/3 more.
+    let metrics = control(&folder, problem).unwrap();
+    assert!((-1.37..-1.33).contains(&number(&metrics, "return")), "{metrics}");
+    let moved = control(&folder, "pend --start 0,0 --episodes 0 --probes 0").unwrap();
+    assert!((number(&moved, "return") - number(&moved, "first_return")).abs() < 5e-3);
+    for (flags, key) in [("lq-2 --method gradient", "noise"), ("pend --method sparse", "horizon")] {
+        let (status, message) = control(&folder, flags).unwrap_err();
+        assert!(status == 2 && message.contains(key), "{message}");
+    }
+}
+
+#[test]
+fn a_saved_digester_runs_through_its_filter_again() {
+    let (folder, small) = (TempDir::new().unwrap(), "--particles 10 --rollouts 10 --duration 10");
+    let flags = format!("am2 {small} --dosing --episodes 30 --probes 4 --out one");
+    let metrics = control(&folder, &flags).unwrap();
+    assert!(number(&metrics, "slope_1") > 0.0 && number(&metrics, "alpha_1") > -0.8, "{metrics}");
+    let state = "0.2,0.7,1.4,10,50,52,0";
+    let again = control(&folder, &format!("one/controller.json {small} --at {state}")).unwrap();
+    assert_eq!((&again["return"], &again["alpha_4"]), (&metrics["return"], &metrics["alpha_4"]));
+    let dilution = 1.5 / (1.0 + (-number(&metrics, "alpha_1")).exp());
+    assert!((number(&again, "control_dilution") - dilution).abs() < 1e-12);
+    assert!(fs::read_to_string(folder.path().join("one/report.html")).unwrap().contains("pH"));
+}

@@ -1,12 +1,12 @@
 //! Stochastic policies with a few parameters, and their scores.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{GOLDEN_RATIO, TAU};
 
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use crate::{Axis, Domain, Edge, Error};
+use crate::{Axis, Decision, Domain, Edge, Error};
 
 /// The most parameters that a policy may have.
 pub const MAX_PARAMETERS: usize = 10_000;
@@ -35,6 +35,25 @@ impl Family {
             Self::Softmax => domain.actions.len() * (domain.dimension() + 2),
             Self::Gaussian { offset, .. } => {
                 domain.controls.len() * (domain.dimension() + usize::from(offset))
+            }
+        }
+    }
+
+    /// A typical size for each parameter, by which to scale its learning rate: what makes it matter
+    /// over a quarter of the way from the origin to the edge of the box.
+    pub fn scales(self, domain: &Domain) -> Vec<f64> {
+        let state = domain.axes.iter().map(|axis| match axis.edge {
+            Edge::Periodic => TAU / axis.width(),
+            _ => 4.0 / axis.low.abs().max(axis.high.abs()),
+        });
+        match self {
+            Self::Softmax => {
+                let time = domain.horizon.unwrap_or(1.0).recip();
+                [1.0, time].into_iter().chain(state).cycle().take(self.size(domain)).collect()
+            }
+            Self::Gaussian { spread, offset } => {
+                let row = state.chain(offset.then_some(1.0)).map(|scale| scale * spread);
+                row.cycle().take(self.size(domain)).collect()
             }
         }
     }
@@ -97,14 +116,25 @@ impl Policy {
         Ok(self.actor_at(domain, time, x)?.probabilities)
     }
 
-    /// The mean of the control at `x`. Where drift and reward are affine in the control, applying
-    /// it is the limit of drawing the control ever more often.
-    pub fn mean_control(&self, domain: &Domain, time: f64, x: &[f64]) -> Result<Vec<f64>, Error> {
-        let Actor { probabilities, mut mean, .. } = self.actor_at(domain, time, x)?;
-        for (probability, action) in probabilities.iter().zip(&domain.actions) {
-            mean.iter_mut().zip(action).for_each(|(mean, u)| *mean += probability * u);
-        }
-        Ok(mean)
+    /// What a controller does, without a generator. A Gaussian applies its mean. A softmax takes its
+    /// likeliest action in the first `period`, and in later ones draws by a sequence that spreads
+    /// evenly, so that each action has its share of the time.
+    pub(crate) fn decide(
+        &self,
+        domain: &Domain,
+        period: f64,
+        time: f64,
+        x: &[f64],
+    ) -> Result<Decision, Error> {
+        let Actor { probabilities, mean, .. } = self.actor_at(domain, time, x)?;
+        let likeliest = probabilities.iter().enumerate().rev().max_by(|a, b| a.1.total_cmp(b.1));
+        let Some((likeliest, _)) = likeliest else {
+            return Ok(Decision { control: mean, action: None });
+        };
+        let turn = (time / period + 1e-6).floor();
+        let quantile = (turn * GOLDEN_RATIO).fract();
+        let action = if turn < 1.0 { likeliest } else { action_at(&probabilities, quantile) };
+        Ok(Decision { control: domain.actions[action].clone(), action: Some(action) })
     }
 
     fn actor_at<'a>(
@@ -130,6 +160,16 @@ fn feature(axis: &Axis, x: f64) -> (f64, f64) {
     }
     let (sine, cosine) = (TAU * (axis.fraction(x) - 0.5)).sin_cos();
     (sine * axis.width() / TAU, cosine)
+}
+
+/// The action at this `quantile` of the distribution.
+#[inline]
+fn action_at(probabilities: &[f64], mut quantile: f64) -> usize {
+    let passed = probabilities.iter().filter(|&probability| {
+        quantile -= probability;
+        quantile >= 0.0
+    });
+    passed.count().min(probabilities.len() - 1)
 }
 
 #[inline]
@@ -204,13 +244,8 @@ impl<'a> Actor<'a> {
             }
             return 0;
         }
-        let (mut left, mut action) = (rng.random::<f64>(), 0);
-        for (surprise, probability) in self.surprise.iter_mut().zip(&self.probabilities) {
-            *surprise = -probability;
-            left -= probability;
-            action += usize::from(left >= 0.0);
-        }
-        let action = action.min(self.surprise.len() - 1);
+        let action = action_at(&self.probabilities, rng.random());
+        self.surprise.iter_mut().zip(&self.probabilities).for_each(|(surprise, p)| *surprise = -p);
         self.surprise[action] += 1.0;
         self.control.copy_from_slice(&self.domain.actions[action]);
         action

@@ -33,7 +33,6 @@ pub use guard::{MAX_GAP, gap};
 pub use network::Network;
 pub use neural::{Neural, NeuralSolution};
 pub use random::{Random, RandomSolution, RandomValues};
-pub use rows::MAX_BYTES;
 pub use sparse::{Sparse, SparseSolution, SparseValues};
 pub use sparse_grid::MAX_LEVEL;
 

@@ -13,7 +13,6 @@ use super::Bounds;
 use super::collocation::{Equation, Evaluator};
 use super::guard::{MAX_GAP, gap, judge};
 use super::network::{MAX_UNITS, Network};
-use super::rows::MAX_BYTES;
 use crate::progress::report;
 use crate::{Domain, Error, Observer, Problem, Scheme, crossing_time};
 
@@ -23,6 +22,8 @@ const PARTS: usize = 8;
 const BANDS: usize = 4;
 /// Equations whose gradients are held at once.
 const BATCH: usize = 384;
+/// The most memory that the equations may take.
+const MAX_BYTES: usize = 4_000_000_000;
 /// Past this damping no step lowers the loss: it is at a local minimum.
 const MAX_DAMPING: f64 = 1e12;
 /// The share of the iterations that march in time, by steps that grow from the first to the last of
@@ -85,7 +86,7 @@ impl Neural {
             face_weight: 1.0,
             between_actions: domain.actions.len() >= 5 && evenly_spaced(domain),
             max_gap: MAX_GAP,
-            scheme: Scheme::new(time / 20.0),
+            scheme: Scheme::new(time / 20.0).trim(true),
         })
     }
 

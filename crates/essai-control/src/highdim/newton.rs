@@ -13,8 +13,6 @@ use super::sparse_grid::Hierarchy;
 use crate::progress::report;
 use crate::{Error, Observer};
 
-/// The residual must fall to this fraction of the largest value.
-const TOLERANCE: f64 = 1e-7;
 /// Each policy's residual is brought down by this factor.
 const REDUCTION: f64 = 1e-3;
 /// The most Krylov directions, and the most numbers in all of them.
@@ -28,14 +26,21 @@ pub(super) struct Bellman<'a> {
     hierarchy: &'a Hierarchy,
     coefficients: Vec<f64>,
     policy: Vec<usize>,
+    /// The residual must fall to this fraction of the largest value.
+    tolerance: f64,
     /// The largest residual at each sweep over all actions.
     pub residuals: Vec<f64>,
 }
 
 impl<'a> Bellman<'a> {
-    pub fn new(blocks: &'a [Block], hierarchy: &'a Hierarchy, nodes: usize) -> Self {
+    pub fn new(
+        blocks: &'a [Block],
+        hierarchy: &'a Hierarchy,
+        nodes: usize,
+        tolerance: f64,
+    ) -> Self {
         let (coefficients, policy) = (vec![0.0; nodes], vec![0; nodes]);
-        Self { blocks, hierarchy, coefficients, policy, residuals: Vec::new() }
+        Self { blocks, hierarchy, coefficients, policy, tolerance, residuals: Vec::new() }
     }
 
     /// The values at the nodes, if either iteration converges from `start`.
@@ -65,7 +70,7 @@ impl<'a> Bellman<'a> {
             let residuals = self.improve(&values) - &values;
             let residual = residuals.amax();
             self.residuals.push(residual);
-            if residual <= TOLERANCE * values.amax() {
+            if residual <= self.tolerance * values.amax() {
                 return Ok(Some(values));
             }
             (mark, waited) = if residual < mark / 2.0 { (residual, 0) } else { (mark, waited + 1) };

@@ -14,13 +14,11 @@ use super::rows::{self, BLOCK, Basis, Block};
 use super::{Bounds, uniform_point};
 use crate::problem::noise;
 use crate::{
-    Domain, Error, MAX_DIMENSION, Observer, Problem, Scheme, ValueFunction, crossing_time,
+    Domain, Error, Limits, MAX_DIMENSION, Observer, Problem, Scheme, ValueFunction, crossing_time,
 };
 
 const LEAF_POINTS: usize = 24;
 const MAX_POINTS: usize = 10_000_000;
-/// The certified error, as a fraction of the largest reward of a step.
-const TOLERANCE: f64 = 1e-6;
 
 /// Values at scattered points.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -119,6 +117,8 @@ pub struct Random {
     pub points: usize,
     /// The look-ahead. Each step blurs the value, so it should be long.
     pub scheme: Scheme,
+    /// How closely to solve the chain, and in how much memory.
+    pub limits: Limits,
 }
 
 /// The solution of a random grid's chain.
@@ -134,7 +134,7 @@ pub struct RandomSolution {
 impl Random {
     /// This many points, with this scheme.
     pub fn new(points: usize, scheme: Scheme) -> Self {
-        Self { points, scheme }
+        Self { points, scheme, limits: Limits::default() }
     }
 
     /// A step that grows as the root of the points' spacing. The noise makes no branches if the
@@ -144,7 +144,7 @@ impl Random {
         let spacing = (points.max(1) as f64).powf(-1.0 / problem.domain().dimension() as f64);
         let step = 1.4 * time * spacing.sqrt();
         let branches = (diffusion(problem)? * step).sqrt() > spacing / 2.0;
-        Ok(Self::new(points, Scheme::new(step).substeps(2).branches(branches)))
+        Ok(Self::new(points, Scheme::new(step).substeps(2).branches(branches).trim(true)))
     }
 
     /// Refuses settings out of range, and a chain that could not be stored.
@@ -155,7 +155,7 @@ impl Random {
         let terms = (d + 1) * (2 * self.scheme.noises(problem)).max(1);
         // Each row is held twice: as it was built, and in the chain.
         let row = (60 + 20 * terms) * domain.actions.len() * self.scheme.holds;
-        rows::check_size("points", self.points as f64, self.points as f64 * row as f64)
+        rows::admit(self.limits, "points", self.points, self.points as f64 * row as f64)
     }
 
     /// Draws the points and solves their chain.
@@ -172,14 +172,19 @@ impl Random {
         let mut values = RandomValues::try_from(stored)?;
         let mut storing = |fraction: f64| observer(0.9 * fraction);
         let points = values.points();
-        let blocks = rows::store(problem, self.scheme, &values, points, "points", &mut storing)?;
+        let blocks = rows::store(
+            problem,
+            self.scheme,
+            &values,
+            points,
+            (self.limits, "points"),
+            &mut storing,
+        )?;
 
-        let rows = blocks.iter().flat_map(|block| &block.rows);
-        let size = rows.map(|row| row.reward.abs()).fold(1e-200, f64::max);
         let discount = (-domain.discount_rate * self.scheme.step).exp().max(f64::MIN_POSITIVE);
         let chain = self.chain(domain, blocks, discount)?;
         let settings =
-            Settings::discounted(discount).tolerance(Tolerance::Absolute(TOLERANCE * size));
+            Settings::discounted(discount).tolerance(Tolerance::Relative(self.limits.tolerance));
         let solution = solve_with(&chain, &settings, |_| observer(0.9))?;
         values.stored.values = solution.values;
         Ok(RandomSolution { values, error_bound: solution.error_bound })

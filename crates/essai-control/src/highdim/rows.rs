@@ -7,10 +7,8 @@ use rayon::prelude::*;
 
 use crate::problem::{exit_reward, noise};
 use crate::progress::report;
-use crate::{Edge, Error, LookAhead, Observer, Problem, Scheme};
+use crate::{Edge, Error, Limits, LookAhead, Observer, Problem, Scheme};
 
-/// The most memory that the stored rows of a sparse or random grid may take.
-pub const MAX_BYTES: usize = 4 << 30;
 /// Nodes in a block: the unit of parallel work.
 pub(super) const BLOCK: usize = 16;
 /// Blocks between two reports of progress.
@@ -159,7 +157,7 @@ pub(super) fn store(
     scheme: Scheme,
     basis: &impl Basis,
     points: &[f64],
-    size_key: &'static str,
+    (limits, size_key): (Limits, &'static str),
     observer: Observer<'_>,
 ) -> Result<Vec<Block>, Error> {
     let d = problem.domain().dimension();
@@ -175,7 +173,7 @@ pub(super) fn store(
     let (probed, others): (Vec<_>, Vec<_>) = (0..parts.len()).partition(|at| at % stride == 0);
     let mut blocks = build(&probed)?;
     let bytes = blocks.iter().map(|(_, block)| block.bytes()).sum::<usize>() / probed.len();
-    check_size(size_key, nodes as f64, bytes as f64 * parts.len() as f64)?;
+    admit(limits, size_key, nodes, bytes as f64 * parts.len() as f64)?;
     // Each batch clears room for all the nodes, so their number must not grow with the nodes.
     for batch in others.chunks(BATCH.max(others.len() / 50)) {
         report(observer, blocks.len() as f64 / parts.len() as f64)?;
@@ -185,13 +183,20 @@ pub(super) fn store(
     Ok(blocks.into_iter().map(|(_, block)| block).collect())
 }
 
-pub(super) fn check_size(key: &'static str, nodes: f64, bytes: f64) -> Result<(), Error> {
-    if bytes <= MAX_BYTES as f64 {
+/// Refuses wrong limits, and `nodes` whose rows take more `bytes` than the limits allow.
+pub(super) fn admit(
+    limits: Limits,
+    key: &'static str,
+    nodes: usize,
+    bytes: f64,
+) -> Result<(), Error> {
+    limits.admit(key, 0, 0.0)?;
+    if bytes <= limits.memory {
         return Ok(());
     }
-    let (needed, limit) = (bytes / f64::from(1 << 30), MAX_BYTES >> 30);
+    let (needed, allowed) = (bytes / 1e9, limits.memory / 1e9);
     let cause = format!(
-        "{nodes} nodes would need about {needed:.1} GiB, and the limit is {limit} GiB; use fewer \
+        "{nodes} nodes need at least {needed:.2} GB, and `memory` allows {allowed} GB; use fewer \
          nodes or actions, or the neural method"
     );
     Err(Error::invalid(key, cause))

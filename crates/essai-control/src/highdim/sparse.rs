@@ -12,7 +12,7 @@ use super::newton::Bellman;
 use super::rows::{self, Basis};
 use super::sparse_grid::{MAX_LEVEL, SparseGrid};
 use crate::{
-    Domain, Error, MAX_DIMENSION, Observer, Problem, Scheme, ValueFunction, crossing_time,
+    Domain, Error, Limits, MAX_DIMENSION, Observer, Problem, Scheme, ValueFunction, crossing_time,
 };
 
 const MAX_NODES: usize = 1_000_000;
@@ -144,7 +144,9 @@ pub struct Sparse {
     pub scheme: Scheme,
     /// If given, the regular grid is refined where the interpolation error is largest, until it has
     /// this many nodes.
-    pub budget: Option<usize>,
+    pub max_nodes: Option<usize>,
+    /// The memory, and the tolerance: the residual must fall to a hundredth of it.
+    pub limits: Limits,
     /// The largest [`gap`] that is accepted.
     pub max_gap: f64,
 }
@@ -166,7 +168,7 @@ pub struct SparseSolution {
 impl Sparse {
     /// A regular grid.
     pub fn new(level: usize, scheme: Scheme) -> Self {
-        Self { level, scheme, budget: None, max_gap: MAX_GAP }
+        Self { level, scheme, max_nodes: None, limits: Limits::default(), max_gap: MAX_GAP }
     }
 
     /// A level that takes about a second, and a step that suits the problem's speeds.
@@ -176,7 +178,7 @@ impl Sparse {
         let bases = |level: usize| (1..=level).map(|k| (d + k) as f64 / k as f64).product::<f64>();
         let work = |level| SparseGrid::regular_size(d, level) * steps as f64 * bases(level);
         let level = (2..=HIGHEST_DEFAULT_LEVEL).rfind(|&level| work(level) <= DEFAULT_WORK);
-        Ok(Self::new(level.unwrap_or(2), Scheme::new(step)))
+        Ok(Self::new(level.unwrap_or(2), Scheme::new(step).trim(true)))
     }
 
     /// Sets the level.
@@ -185,8 +187,8 @@ impl Sparse {
     }
 
     /// Refines up to `nodes`.
-    pub fn budget(self, nodes: usize) -> Self {
-        Self { budget: Some(nodes), ..self }
+    pub fn refined_to(self, nodes: usize) -> Self {
+        Self { max_nodes: Some(nodes), ..self }
     }
 
     /// Refuses settings out of range, and gives the nodes of the regular grid.
@@ -194,16 +196,16 @@ impl Sparse {
         self.scheme.check(problem)?;
         Error::unless_positive("max_gap", self.max_gap)?;
         let nodes = regular_size(problem.domain(), self.level)?;
-        let budget = self.budget.unwrap_or(nodes);
-        Error::unless_within("budget", budget, nodes..=MAX_NODES)?;
-        // No row is shorter than the chain of bases along one axis.
-        let least = (budget * problem.domain().actions.len() * 8 * (self.level + 5)) as f64;
-        rows::check_size(self.size_key(), budget as f64, least)?;
+        let budget = self.max_nodes.unwrap_or(nodes);
+        Error::unless_within("max_nodes", budget, nodes..=MAX_NODES)?;
+        // Every node has a row. Their true size is foreseen from a sample, before they are stored.
+        let least = (budget * size_of::<rows::Row>()) as f64;
+        rows::admit(self.limits, self.size_key(), budget, least)?;
         Ok(nodes)
     }
 
     fn size_key(&self) -> &'static str {
-        if self.budget.is_some() { "budget" } else { "level" }
+        if self.max_nodes.is_some() { "max_nodes" } else { "level" }
     }
 
     /// Solves, or says [`Error::NotConverged`].
@@ -212,7 +214,7 @@ impl Sparse {
         problem: &dyn Problem,
         observer: Observer<'_>,
     ) -> Result<SparseSolution, Error> {
-        let budget = self.check(problem).map(|nodes| self.budget.unwrap_or(nodes))?;
+        let budget = self.check(problem).map(|nodes| self.max_nodes.unwrap_or(nodes))?;
         let (mut values, mut coarser) = (SparseValues::zero(problem.domain(), self.level)?, vec![]);
         let mut done = 0.0;
         loop {
@@ -225,7 +227,7 @@ impl Sparse {
             if finer.nodes() == nodes {
                 let gap = gap(problem, self.scheme, &values, &mut |_| observer(0.9))?;
                 let remedy =
-                    "try a higher level, a budget to refine with, or another step or method";
+                    "try a higher level, refining with max_nodes, or another step or method";
                 let gap = judge(gap, self.max_gap, remedy)?;
                 return Ok(SparseSolution { values, coarser, residuals, gap });
             }
@@ -241,12 +243,13 @@ impl Sparse {
         values: &mut SparseValues,
         observer: Observer<'_>,
     ) -> Result<Vec<f64>, Error> {
-        let (points, nodes, key) = (values.points(), values.nodes(), self.size_key());
+        let (points, nodes, key) =
+            (values.points(), values.nodes(), (self.limits, self.size_key()));
         let mut storing = |part: f64| observer(0.7 * part);
         let blocks = rows::store(problem, self.scheme, values, &points, key, &mut storing)?;
         let start = points.chunks_exact(problem.domain().dimension()).map(|x| values.value(x));
         let (start, hierarchy) = (DVector::from_iterator(nodes, start), values.grid.hierarchy());
-        let mut bellman = Bellman::new(&blocks, &hierarchy, nodes);
+        let mut bellman = Bellman::new(&blocks, &hierarchy, nodes, self.limits.tolerance / 100.0);
         let Some(solution) = bellman.solve(&start, &mut |_| observer(0.7))? else {
             return Err(Error::NotConverged(format!(
                 "on a sparse grid of {nodes} nodes the Bellman residual fell no lower than {:.1e}. \

@@ -128,10 +128,13 @@ fn a_learned_policy_is_saved_and_earns_its_limit() {
     let (policy, mut bytes) = (learned.unwrap().policy, Vec::new());
     let limit = estimator.limit_return(&*problem, &policy).unwrap();
     assert!(limit > -0.05, "{limit}");
-    let controller = Controller::new(problem, essai_control::Policy::Parametric(policy)).unwrap();
+    let controller =
+        Controller::new(problem, essai_control::Policy::Parametric { policy, period: 0.001 })
+            .unwrap();
     controller.save(&mut bytes).unwrap();
     let loaded = Controller::load(&bytes[..]).unwrap();
     let episodes = Rollout::new(0.001, 2.0).run(&loaded, &[1.0, 0.0], 1, &mut rng).unwrap();
+    assert!(episodes[0].controls.iter().all(|u| u[0].abs() == 1.0));
     assert_relative_eq!(episodes[0].total, limit, epsilon = 1e-3);
 }
 

@@ -69,7 +69,7 @@ fn refinement_beats_a_larger_regular_grid_on_a_kink() {
     let (problem, mut settings) = (named("di").unwrap(), Sparse::new(9, Scheme::new(0.3)));
     settings.max_gap = 1.0;
     let regular = sparse(&problem, settings).unwrap();
-    let refined = sparse(&problem, settings.level(5).budget(2500)).unwrap();
+    let refined = sparse(&problem, settings.level(5).refined_to(2500)).unwrap();
     assert_eq!((regular.nodes(), refined.nodes()), (3329, 2500));
     assert!(error_of(&problem, &refined) < 0.75 * error_of(&problem, &regular));
 }
@@ -138,7 +138,7 @@ fn the_number_of_threads_changes_nothing() {
         (neural.units, neural.points, neural.iterations, neural.max_gap) = (6, 200, 10, 1e9);
         let (random, go) = (Random::for_problem(&*problem, 300).unwrap(), &mut |_| Continue(()));
         [
-            sparse(&problem, Sparse::new(5, Scheme::new(0.2)).budget(500)).unwrap().value(&x),
+            sparse(&problem, Sparse::new(5, Scheme::new(0.2)).refined_to(500)).unwrap().value(&x),
             random.solve(&*problem, &mut rng(), go).unwrap().values.value(&x),
             neural.solve(&*problem, &mut rng(), go).unwrap().values.value(&x),
         ]

@@ -27,19 +27,19 @@ pub(super) struct Found {
     pub outcome: Outcome,
 }
 
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(super) struct AssessKeys {
     /// The state that rollouts start from. By default the problem's, else the middle of the box.
     pub start: Vec<f64>,
     /// How many times to run the controller from the start; 1 without noise.
     #[schemars(range(min = 0, max = 100_000))]
-    rollouts: Option<usize>,
+    pub rollouts: Option<usize>,
     /// The time between its decisions.
     #[schemars(extend("exclusiveMinimum" = 0))]
-    period: Option<f64>,
+    pub period: Option<f64>,
     /// The longest time for which it runs. By default, until the discount leaves next to nothing.
     #[schemars(extend("exclusiveMinimum" = 0))]
-    duration: Option<f64>,
+    pub duration: Option<f64>,
     /// Ask the controller about this state, or about several, one after another.
     at: Vec<f64>,
     /// Ask it about each row of this table, which has a column for each state.
@@ -103,6 +103,19 @@ impl AssessKeys {
             } else {
                 outcome.table(Answers::at(&controller, &nodes).map_err(failure)?.table("values"));
             }
+        }
+        self.saved(controller, outcome, inputs, run)
+    }
+
+    /// Reports a controller that was just found, with its file.
+    pub fn saved(
+        &self,
+        controller: Controller,
+        mut outcome: Outcome,
+        inputs: &Inputs,
+        run: &Run,
+    ) -> Result<Outcome, Failure> {
+        if run.wants_tables() {
             let mut bytes = Vec::new();
             controller.save(&mut bytes)?;
             outcome.file("controller.json", bytes);

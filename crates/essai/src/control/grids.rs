@@ -94,7 +94,7 @@ impl GridKeys {
         Grid::new(problem.domain(), self.counts())
     }
 
-    fn limits(&self) -> Limits {
+    pub fn limits(&self) -> Limits {
         let plain = Limits::default();
         let limits = plain.tolerance(self.tolerance.unwrap_or(plain.tolerance));
         limits.memory(self.memory.map_or(plain.memory, |gigabytes| 1e9 * gigabytes))
@@ -136,12 +136,7 @@ impl GridKeys {
         let first = if is_adaptive || is_learned { (fine / 2 + 1).min(33) } else { fine };
         self.nodes.get_or_insert(Nodes::All(first));
         let grid = self.grid(problem).map_err(refusal)?;
-        if self.has_transitions() && !is_learned {
-            return Err(Invalid::keys(
-                &["method", "transitions"],
-                "only `model-free` learns from transitions",
-            ));
-        } else if self.has_transitions() && self.step.is_none() {
+        if self.has_transitions() && self.step.is_none() {
             return Err(Invalid::key(
                 "transitions",
                 "give `step`, the time that each transition lasts",
@@ -316,7 +311,7 @@ fn listed(
     points(0..if run.wants_tables() && count <= MOST_TABLE_ROWS { count } else { 0 })
 }
 
-fn found(
+pub(super) fn found(
     problem: &Arc<dyn Problem>,
     policy: Policy,
     nodes: Vec<f64>,

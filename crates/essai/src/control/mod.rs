@@ -1,31 +1,45 @@
 //! The kind `control`: optimal control in continuous time.
 
 mod assess;
+mod digester;
 mod figures;
+mod gradient;
 mod grids;
+mod highdim;
 mod problem;
 mod readers;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use assess::{AssessKeys, Found};
+use assess::AssessKeys;
+use digester::DigesterKeys;
 use essai_control::{Error, Problem};
 use essai_sweep::{Experiment, Failure, Input, Inputs, Invalid, Metric, Outcome, Run};
+use gradient::{GradientKeys, LearningKeys};
 use grids::GridKeys;
+use highdim::HighKeys;
 use problem::{ProblemKeys, Subject};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Control {
-    /// lq-1 to lq-6, bump-5, di, hill or cart; `custom`, for one given by `states`, `drift` and so
-    /// on; or a saved controller.json, to query and run it.
+    /// lq-1 to lq-6, bump-5, di, hill, cart, pend, target, dip or am2; `custom`, for one given by
+    /// `states`, `drift` and so on; or a saved controller.json, to query and run it.
     problem: Input,
     /// How to solve it.
     method: Method,
     #[serde(flatten)]
     grid: GridKeys,
+    #[serde(flatten)]
+    high: HighKeys,
+    #[serde(flatten)]
+    learning: LearningKeys,
+    #[serde(flatten)]
+    gradient: GradientKeys,
+    #[serde(flatten)]
+    digester: DigesterKeys,
     #[serde(flatten)]
     assess: AssessKeys,
     #[serde(flatten)]
@@ -46,31 +60,82 @@ enum Method {
     ModelFree,
     /// a grid that is refined where it matters
     Adaptive,
+    /// a sparse grid, regular or refined
+    Sparse,
+    /// a chain on random points
+    Random,
+    /// a network fitted to the HJB equation
+    Neural,
+    /// a policy learned by the model-free pathwise gradient
+    Gradient,
+    /// the digester's policy, learned through a particle filter
+    Filter,
 }
 
 impl Control {
     /// The method that `auto` stands for.
-    fn automatic(&self, _problem: &dyn Problem) -> Method {
-        if self.grid.has_transitions() { Method::ModelFree } else { Method::Uniform }
+    fn automatic(&self, problem: &dyn Problem) -> Method {
+        let domain = problem.domain();
+        let is_large = domain.dimension() > 4 && self.grid.nodes.is_none();
+        if self.grid.has_transitions() {
+            Method::ModelFree
+        } else if digester::is_digester(problem) {
+            Method::Filter
+        } else if domain.horizon.is_some() {
+            Method::Gradient
+        } else {
+            self.high.implied().unwrap_or(if is_large { Method::Sparse } else { Method::Uniform })
+        }
+    }
+
+    /// Clears the keys of the other families of methods, so that runs which agree are done once.
+    fn forget_unused(&mut self) {
+        let learns = matches!(self.method, Method::Gradient | Method::Filter);
+        if learns {
+            self.grid = GridKeys::default();
+        } else {
+            self.learning = LearningKeys::default();
+        }
+        if !matches!(self.method, Method::Sparse | Method::Random | Method::Neural) {
+            self.high = HighKeys::default();
+        }
+        if self.method != Method::Gradient {
+            self.gradient = GradientKeys::default();
+        }
+        if self.method != Method::Filter {
+            self.digester = DigesterKeys::default();
+        }
     }
 
     fn subject(&self, inputs: &Inputs) -> Result<Subject, Invalid> {
         self.custom.subject(&self.problem, &self.assess.start, inputs)
     }
 
-    /// Runs a method that gives a value function.
     fn solve(
         &self,
         problem: &Arc<dyn Problem>,
         inputs: &Inputs,
         run: &Run,
-    ) -> Result<Found, Failure> {
-        match self.method {
+    ) -> Result<Outcome, Failure> {
+        let found = match self.method {
             Method::Auto | Method::Uniform => self.grid.uniform(problem, run),
             Method::Upwind => self.grid.upwind(problem, run),
             Method::ModelFree => self.grid.model_free(problem, inputs, run),
             Method::Adaptive => self.grid.adaptive(problem, &self.assess.start, run),
-        }
+            Method::Sparse => self.high.sparse(&self.grid, problem, run),
+            Method::Random => self.high.random(&self.grid, problem, run),
+            Method::Neural => self.high.neural(&self.grid, problem, run),
+            Method::Gradient => {
+                let start = &self.assess.start;
+                let (controller, outcome) =
+                    self.gradient.run(&self.learning, problem, start, run)?;
+                return self.assess.saved(controller, outcome, inputs, run);
+            }
+            Method::Filter => {
+                return self.digester.run(&self.learning, &self.assess, problem, inputs, run);
+            }
+        };
+        self.assess.solved(found?, inputs, run)
     }
 }
 
@@ -128,7 +193,7 @@ impl Experiment for Control {
     "#;
 
     fn metrics() -> Vec<Metric> {
-        vec![
+        let shared = [
             Metric::lower("mean_error", "Against the closed form; relative for lq and bump")
                 .headline(),
             Metric::higher("return", "What the controller earns from the start").headline(),
@@ -145,7 +210,8 @@ impl Experiment for Control {
             Metric::lower("chain_bound", "No node is further than this from its chain's solution"),
             Metric::lower("unseen_pairs", "Pairs of a node and an action without data"),
             Metric::lower("solve_seconds", "Time to build and solve, without the rollouts"),
-        ]
+        ];
+        [&shared[..], &highdim::metrics(), &gradient::metrics(), &digester::metrics()].concat()
     }
 
     fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
@@ -163,13 +229,41 @@ impl Experiment for Control {
                     let cause = "a saved controller is not solved again";
                     return Err(Invalid::keys(&["method", "nodes", "step"], cause));
                 }
+                if let saved @ Some(_) = digester::policy_of(&controller) {
+                    self.method = Method::Filter;
+                    self.forget_unused();
+                    let (problem, assess) = (&**controller.problem(), &mut self.assess);
+                    return self.digester.settle(
+                        &mut self.learning,
+                        assess,
+                        problem,
+                        saved,
+                        inputs,
+                    );
+                }
                 return self.assess.settle(&**controller.problem(), inputs);
             }
         };
         if self.method == Method::Auto {
             self.method = self.automatic(&*problem);
         }
+        if self.grid.has_transitions() && self.method != Method::ModelFree {
+            let cause = "only `model-free` learns from transitions";
+            return Err(Invalid::keys(&["method", "transitions"], cause));
+        }
+        self.forget_unused();
         match self.method {
+            Method::Sparse | Method::Random | Method::Neural => {
+                self.high.settle(self.method, &mut self.grid, &*problem)?;
+            }
+            Method::Gradient => {
+                self.gradient.settle(&mut self.learning, &*problem)?;
+                self.assess.period = self.assess.period.or(self.gradient.time_step);
+            }
+            Method::Filter => {
+                let (learning, assess) = (&mut self.learning, &mut self.assess);
+                return self.digester.settle(learning, assess, &*problem, None, inputs);
+            }
             Method::Auto
             | Method::Uniform
             | Method::Upwind
@@ -183,8 +277,9 @@ impl Experiment for Control {
 
     fn run(&self, inputs: &Inputs, run: &Run) -> Result<Outcome, Failure> {
         match self.subject(inputs)? {
-            Subject::Problem(problem) => {
-                self.assess.solved(self.solve(&problem, inputs, run)?, inputs, run)
+            Subject::Problem(problem) => self.solve(&problem, inputs, run),
+            Subject::Controller(controller) if self.method == Method::Filter => {
+                self.solve(controller.problem(), inputs, run)
             }
             Subject::Controller(controller) => {
                 self.assess.controller(&controller, Outcome::new(), inputs, run)
