@@ -20,25 +20,58 @@ enum Bound {
 type Check = (&'static str, &'static str, Bound);
 
 /// Each config's name, with its checks.
-const CONFIGS: &[(&str, &[Check])] = &[(
-    "control-grids",
-    &[
-        ("lq-2", "mean_error", AtMost(0.02)),
-        ("lq-2-model-free", "mean_error", AtMost(0.08)),
-        ("lq-4", "mean_error", AtMost(0.13)),
-        ("bump-5", "mean_error", AtMost(0.20)),
-        ("di", "mean_error", AtMost(0.030)),
-        ("di-influence", "mean_error", AtMost(0.027)),
-        ("di-influence", "node_count", AtMost(6600.0)),
-        ("di-range-10000", "mean_error", Above("di-influence-10000")),
-        ("hill", "start_value", Within(0.395, 0.402)),
-        ("hill", "end_time", AtMost(1.85)),
-        ("hill", "return", AtLeast(0.39)),
-        ("cart", "ended_share", AtMost(0.0)),
-        ("cart", "return", AtLeast(1.81)),
-        ("cart", "value", Within(1.998, 2.002)),
-    ],
-)];
+const CONFIGS: &[(&str, &[Check])] = &[
+    (
+        "control-grids",
+        &[
+            ("lq-2", "mean_error", AtMost(0.02)),
+            ("lq-2-model-free", "mean_error", AtMost(0.08)),
+            ("lq-4", "mean_error", AtMost(0.13)),
+            ("bump-5", "mean_error", AtMost(0.20)),
+            ("di", "mean_error", AtMost(0.030)),
+            ("di-influence", "mean_error", AtMost(0.027)),
+            ("di-influence", "node_count", AtMost(6600.0)),
+            ("di-range-10000", "mean_error", Above("di-influence-10000")),
+            ("hill", "start_value", Within(0.395, 0.402)),
+            ("hill", "end_time", AtMost(1.85)),
+            ("hill", "return", AtLeast(0.39)),
+            ("cart", "ended_share", AtMost(0.0)),
+            ("cart", "return", AtLeast(1.81)),
+            ("cart", "value", Within(1.998, 2.002)),
+        ],
+    ),
+    (
+        "control-high-dimensions",
+        &[
+            ("lq-4-sparse", "mean_error", AtMost(0.08)),
+            ("bump-5-sparse", "mean_error", AtMost(0.11)),
+            ("lq-6-sparse", "mean_error", AtMost(0.10)),
+            ("lq-2-random", "mean_error", AtMost(0.05)),
+            ("lq-6-random-1024", "mean_error", Above("lq-6-random-4096")),
+            ("lq-6-random-4096", "mean_error", Above("lq-6-random-16384")),
+            ("lq-6-random-16384", "mean_error", AtMost(0.20)),
+            ("lq-2-neural", "mean_error", AtMost(0.01)),
+            ("lq-6-neural", "mean_error", AtMost(0.05)),
+        ],
+    ),
+    (
+        "control-gradients",
+        &[
+            ("pend", "gradient_error", AtMost(0.03)),
+            ("pend", "pathwise_variance", AtMost(0.007)),
+            ("pend", "variance_factor", AtLeast(10_000.0)),
+            ("target", "gradient_error", AtMost(0.06)),
+            ("target", "sampled_return", AtLeast(-1.0)),
+            ("dip", "return", AtLeast(-2.45)),
+            ("am2-slow", "return", Within(56.85, 58.45)),
+            ("am2-constant", "return", Within(76.39, 77.99)),
+            ("am2-filter", "filter_error", AtMost(0.11)),
+            ("am2-gradient", "slope_1", Within(-12.034, -9.846)),
+            ("am2-gradient", "slope_2", Within(-2.189, -1.791)),
+            ("am2", "gain", AtLeast(1.0)),
+        ],
+    ),
+];
 
 type Run = HashMap<String, String>;
 
