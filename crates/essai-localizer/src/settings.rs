@@ -203,6 +203,7 @@ impl Settings {
             batch: 32,
             epochs: TABLE_EPISODES.div_ceil(rows).clamp(3, 1000),
             weight_decay: 0.02,
+            form: Form::Sampled,
             draws: 2,
             probes: 8,
             policy_weight: 1.0,

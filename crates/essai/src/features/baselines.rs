@@ -1,12 +1,11 @@
 //! What the agent is up against: the same network on the same features for every row.
 
 use essai_localizer::essai_world::Split;
-use essai_localizer::{Agent, Error, Settings, bundle, greedy_subset, train};
+use essai_localizer::{Agent, Error, Form, Settings, bundle, greedy_subset, train};
 use essai_sweep::{Inputs, Outcome, Run};
 
+use super::outputs::list;
 use super::table::Loaded;
-
-const NAMED_FEATURES: usize = 20;
 
 pub(super) fn score(
     outcome: &mut Outcome,
@@ -25,13 +24,12 @@ pub(super) fn score(
         allowance.hard_budget = Some(mean.min(settings.hard_budget.unwrap_or(mean)));
     }
     let subset = greedy_subset(world, split, &allowance, &mut run.rng("subset"))?;
-    let names: Vec<&str> =
-        subset.iter().take(NAMED_FEATURES).map(|&a| &repertoire.actions[a].name[..]).collect();
-    let more = if subset.len() > NAMED_FEATURES { ", …" } else { "." };
-    outcome.note(format!("The best fixed subset is {}{more}", names.join(", ")));
+    let names = subset.iter().map(|&action| repertoire.actions[action].name.clone());
+    list(outcome, "The best fixed subset", names);
 
     let Settings { hidden, epochs, noise, .. } = *settings;
-    let plain = Settings { budget: 1, hidden, epochs, noise, ..Settings::table(split.train.len()) };
+    let recipe = Settings::table(split.train.len());
+    let plain = Settings { budget: 1, form: Form::Exact, hidden, epochs, noise, ..recipe };
     for (name, actions) in [("subset", subset), ("all", (0..repertoire.actions.len()).collect())] {
         let accuracy = || {
             let (bundled, rng) = (bundle(world, split, &actions)?, &mut run.rng("baseline"));

@@ -5,6 +5,16 @@ use essai_localizer::{Evaluation, Training};
 use essai_sweep::{Bars, Failure, Lines, Outcome, Table};
 
 const DRAWN_FEATURES: usize = 30;
+const LISTED: usize = 20;
+
+/// Notes the first few of `items`, if there are any.
+pub(super) fn list(outcome: &mut Outcome, what: &str, mut items: impl Iterator<Item = String>) {
+    let shown: Vec<String> = items.by_ref().take(LISTED).collect();
+    if !shown.is_empty() {
+        let end = if items.next().is_some() { ", …" } else { "." };
+        outcome.note(format!("{what}: {}{end}", shown.join(", ")));
+    }
+}
 
 pub(super) fn describe(outcome: &mut Outcome, features: &Features, split: &Split) {
     let (world, by) = (&features.world, if features.split.is_some() { "table" } else { "seed" });
@@ -15,6 +25,14 @@ pub(super) fn describe(outcome: &mut Outcome, features: &Features, split: &Split
         world.classes(),
         world.repertoire().actions.len(),
     ));
+    let columns = features.glossary.actions.iter().flatten();
+    let worded = columns.filter(|column| !column.categories.is_empty());
+    let worded = worded.map(|column| format!("{} ({})", column.name, column.categories.len()));
+    list(outcome, "Read as categories", worded);
+    let mut sizes = vec![0; world.classes()];
+    world.spots().iter().for_each(|spot| sizes[spot.label] += 1);
+    let rare = features.glossary.classes.iter().zip(sizes).filter(|pair| pair.1 < 3);
+    list(outcome, "Classes of one or two rows, perhaps misspelt", rare.map(|pair| pair.0.clone()));
     if features.unlabelled > 0 {
         outcome.note(format!("Left out {} row(s) without a label.", features.unlabelled));
     }
