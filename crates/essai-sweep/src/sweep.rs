@@ -10,8 +10,6 @@ use crate::{Digest, Error, Manifest, Outcome, Plan, Record, Results, Run, Sessio
 
 /// The most characters of a run's label that go into the name of its folder.
 const LABEL_CHARS: usize = 80;
-/// A sweep of more runs than this packs their files, and gives them no folder each.
-const MAX_FOLDERS: usize = 1000;
 
 /// A plan, with the store that its runs go into.
 ///
@@ -40,6 +38,11 @@ impl Plan {
             return Ok(self.settings.len() * self.manifest.seeds.len());
         }
         Ok(self.missing(&Store::open(folder)?)?.runs.len())
+    }
+
+    /// What its config says of packing the runs' files.
+    fn pack(&self) -> Option<bool> {
+        self.config.as_ref()?.pack
     }
 
     /// The runs of this round that `store` has no result of.
@@ -90,7 +93,7 @@ impl Sweep {
 
     fn round(plan: Plan, store: Arc<Store>, earlier: Option<&str>) -> Result<Self, Error> {
         let Missing { runs, failed, damaged } = plan.missing(&store)?;
-        let packs = plan.manifest.planned_runs() > MAX_FOLDERS;
+        let packs = plan.pack().unwrap_or(false);
         let mut sweep = Self { failed, packs, damaged, ..Self::of_runs(plan, store, runs) };
         sweep.stored_as = earlier.map(str::to_owned);
         // A search that is drawn again must not go back to showing its early rounds.
@@ -101,14 +104,14 @@ impl Sweep {
         Ok(sweep)
     }
 
-    /// Just these runs of `plan`, with their files packed.
+    /// Just these runs of `plan`, for a Slurm task.
     pub(crate) fn of_runs(plan: Plan, store: Arc<Store>, missing: Vec<(usize, u64)>) -> Self {
         Self {
+            packs: plan.pack().unwrap_or(true),
             plan: Arc::new(plan),
             store,
             missing: Arc::new(missing),
             failed: 0,
-            packs: true,
             damaged: 0,
             replaces_another: false,
             stored_as: None,

@@ -29,20 +29,18 @@ pub fn run(arguments: &[String]) -> Result<()> {
     };
     let drawn =
         |method: &str, runs| format!("search.method = '{method}'\nsearch.trials = {runs}\n{SPACE}");
+    let saving = |pack: bool| format!("pack = {pack}\nparams.table = true\n{}", grid(RUNS));
     let sweeps = [
         ("Random search", drawn("random", RUNS), RUNS),
         ("A grid", grid(RUNS), RUNS),
         ("Seeds of one setting", format!("seeds = {RUNS}"), RUNS),
-        (
-            "A grid whose runs each save a table",
-            format!("params.table = true\n{}", grid(RUNS)),
-            RUNS,
-        ),
+        ("A grid whose runs each save a table, packed", saving(true), RUNS),
+        ("The same, in a folder each", saving(false), RUNS),
         ("TPE, beside Optuna's", drawn("tpe", ADAPTIVE_RUNS), ADAPTIVE_RUNS),
     ];
-    let [random, tpe, ours @ ..]: [f64; 7] = medians(3, || {
-        let mut seconds =
-            [peer("random", PEER_RUNS)?, peer("tpe", ADAPTIVE_RUNS)?, 0.0, 0.0, 0.0, 0.0, 0.0];
+    let [random, tpe, ours @ ..]: [f64; 8] = medians(3, || {
+        let mut seconds = [0.0; 8];
+        (seconds[0], seconds[1]) = (peer("random", PEER_RUNS)?, peer("tpe", ADAPTIVE_RUNS)?);
         for ((_, config, runs), seconds) in sweeps.iter().zip(&mut seconds[2..]) {
             *seconds = lab.sweep_afresh(config)?.0 / *runs as f64;
         }
@@ -50,11 +48,11 @@ pub fn run(arguments: &[String]) -> Result<()> {
     })?;
     println!(
         "\nMicroseconds a trivial run, on one thread, median of 3. Ours is the whole command, with \
-         its checks, tables and page; Optuna's is `optimize` alone. Target ratio, but for TPE: 20."
+         its checks, tables and page; Optuna's is `optimize` alone. Target ratio: 20."
     );
     print_header(&["Sweep", "Runs", "Optuna", "essai", "Ratio"]);
     for ((name, _, runs), (ours, theirs)) in
-        sweeps.iter().zip(ours.into_iter().zip([random, random, random, random, tpe]))
+        sweeps.iter().zip(ours.into_iter().zip([random; 5].into_iter().chain([tpe])))
     {
         println!(
             "| {name} | {runs} | {:.0} | {:.1} | {:.0} |",

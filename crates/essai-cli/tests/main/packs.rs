@@ -1,10 +1,10 @@
-//! The files of large sweeps.
+//! The runs' files, at their paths or packed in the store.
 
 use std::fs;
 
 use crate::lab::Lab;
 
-const SAVING: &str = "seeds = 1001\nparams = { data = 'one', mode = 'saves' }";
+const SAVING: &str = "seeds = 1001\npack = true\nparams = { data = 'one', mode = 'saves' }";
 
 fn pack(lab: &Lab) -> std::path::PathBuf {
     let all = fs::read_dir(lab.path("results/a/store/segments")).unwrap();
@@ -12,20 +12,27 @@ fn pack(lab: &Lab) -> std::path::PathBuf {
 }
 
 #[test]
-fn a_large_sweep_packs_its_files_and_unpacks_the_same_as_a_small_one_writes() {
-    let (lab, small) = (Lab::with_config(SAVING), Lab::with_config(SAVING));
+fn a_sweep_of_any_size_writes_its_files_at_their_paths_and_packed_ones_unpack_the_same() {
+    let (lab, plain) =
+        (Lab::with_config(SAVING), Lab::with_config(&SAVING.replace("pack = true", "")));
     lab.ok("sweep a.toml").says(&["unpack results/a`"]);
     assert!(lab.entries("results") < 25);
-    small.ok("sweep a.toml --set seeds=[77,770]");
-    assert_eq!(small.column("results/a/files.csv", "packed"), ["false"; 4]);
+    plain.ok("sweep a.toml");
+    let paths = plain.column("results/a/files.csv", "path");
+    assert_eq!(plain.column("results/a/files.csv", "packed"), ["false"; 2002]);
+    assert!(paths.iter().all(|path| plain.path("results/a").join(path).is_file()));
+    assert!(plain.entries("results/a/store") < 10);
 
     lab.ok("unpack results seed=77 noise").says(&["11 files"]);
     lab.ok("unpack results seed=77").says(&["22 files"]);
-    let listed = lab.column("results/a/files.csv", "path");
-    for path in small.column("results/a/files.csv", "path") {
-        let content = |lab: &Lab| fs::read(lab.path("results/a").join(&path)).unwrap();
-        assert!(listed.contains(&path) && content(&lab) == content(&small));
+    assert_eq!(lab.column("results/a/files.csv", "path"), paths);
+    for path in paths.iter().filter(|path| path.contains("seed=77")) {
+        let content = |lab: &Lab| fs::read(lab.path("results/a").join(path)).unwrap();
+        assert_eq!(content(&lab), content(&plain));
     }
+
+    plain.config("a.toml", SAVING);
+    plain.ok("sweep a.toml").says(&["nothing to do"]);
 }
 
 #[test]

@@ -118,7 +118,7 @@ fn three_failures_show_three_reasons_while_the_sweep_goes_on() {
 #[cfg(unix)]
 fn fills_the_disk_and_resumes(shell: &str, cause: &str) {
     for mode in ["plain", "saves"] {
-        let config = format!("seeds = 1200\n[params]\ndata = 'one'\nmode = '{mode}'");
+        let config = format!("seeds = 1200\npack = true\n[params]\ndata = 'one'\nmode = '{mode}'");
         let mut lab = Lab::with_config(&config);
         lab.shell = Some(shell.to_owned());
         lab.exits(1, "sweep a.toml --threads 1").says(&[

@@ -56,7 +56,9 @@ fn a_missing_sbatch_or_an_option_that_cannot_work_is_told_before_anything_is_wri
         ("--detach", "--slurm"),
         ("--slurm --dry-run --cpus 0", "--cpus 0: `cpus` must be"),
         ("--slurm --dry-run --sbatch=--array=1-9", "--array is essai's to set"),
+        ("--slurm --dry-run --sbatch=--cluster=other", "--clusters is essai's to set"),
         ("--slurm --dry-run --sbatch=other.sh", "in one piece"),
+        ("--slurm --dry-run --sbatch=--", "in one piece"),
     ] {
         lab.exits(2, &format!("sweep a.toml {flags}")).says(&[cause]);
     }
@@ -97,6 +99,15 @@ fn the_tables_are_those_of_a_local_sweep_under_any_path() {
     assert_eq!(lab.entries(format!("{odd}/results/{odd}/store/segments")), 2 * 4);
     assert!(jobs(&sweep("--slurm").says(&["nothing to do"])).is_empty());
     sweep(r"--slurm --out back\slash");
+}
+
+#[test]
+#[ignore = "needs a Slurm cluster from .ci/local-slurm"]
+fn tasks_write_the_files_at_their_paths_if_told_not_to_pack() {
+    let lab = lab("seeds = 2\npack = false\nparams = { data = 'one', mode = 'saves' }");
+    lab.ok("sweep a.toml --slurm");
+    let paths = lab.column("results/a/files.csv", "path");
+    assert_eq!(paths.iter().filter(|path| lab.path("results/a").join(path).is_file()).count(), 4);
 }
 
 #[test]

@@ -78,6 +78,7 @@ fn config(kind: &Kind) -> Value {
         "notes": text("Plain text for the page."),
         "seeds": values(&seeds_type()),
         "save": flag("Whether the runs' tables and files are kept."),
+        "pack": flag("Whether they are packed in the store. Default: only on Slurm."),
         "paired": list(&some(&key, "Axes of the grid that advance together.")),
         "params": table(kind.keys(), value),
         "grid": swept("steps"),

@@ -25,12 +25,13 @@ use crate::given::{Document, Given, Origin};
 use crate::{Bounds, Error, Flag, Kind, MAX_RUNS, Registry, ReportOptions, Type, slurm};
 
 const MAX_BYTES: u64 = 16 << 20;
-const TOP_KEYS: [&str; 13] = [
+const TOP_KEYS: [&str; 14] = [
     "kind",
     "description",
     "notes",
     "seeds",
     "save",
+    "pack",
     "params",
     "grid",
     "paired",
@@ -60,6 +61,8 @@ pub struct Config {
     pub(crate) notes: String,
     pub(crate) seeds: Vec<u64>,
     pub(crate) save: bool,
+    /// Whether the runs' files go into the store. By default they do on Slurm alone.
+    pub(crate) pack: Option<bool>,
     pub(crate) params: Vec<Given>,
     pub(crate) cases: Vec<Case>,
     pub(crate) grid: Grid,
@@ -175,6 +178,7 @@ impl Config {
             description: top.optional("description", &Type::Text)?.unwrap_or_default(),
             notes: top.optional("notes", &Type::Text)?.unwrap_or_default(),
             save: top.optional("save", &Type::Bool)?.unwrap_or(true),
+            pack: top.optional("pack", &Type::Bool)?,
             report,
             published: published.collect::<Result<_, _>>()?,
             seeds,

@@ -74,8 +74,11 @@ impl Options {
         options.sbatch.extend(added.into_iter().map(|flag| flag.text.clone()));
         for option in &options.sbatch {
             let name = option.split('=').next().unwrap_or_default();
-            let is_it = |&&(long, short): &&(&str, &str)| name == long || name.starts_with(short);
-            if !option.starts_with('-') || name.contains(char::is_whitespace) {
+            // sbatch takes any start of a long option for the whole.
+            let is_it =
+                |&&(long, short): &&(&str, &str)| long.starts_with(name) || name.starts_with(short);
+            let is_option = name.starts_with('-') && !name.trim_start_matches('-').is_empty();
+            if !is_option || name.contains(char::is_whitespace) {
                 return Err(refuse(format!(
                     "write the sbatch option `{option}` in one piece, as in --account=lab"
                 )));
