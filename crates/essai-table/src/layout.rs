@@ -10,6 +10,8 @@ use crate::records::{Dialect, Records};
 const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
 const HEADER_WITHIN_ROWS: usize = 100;
 const SAMPLE_ROWS: usize = 1000;
+/// The rows below a possible header that must bear it out.
+const TRIAL_ROWS: usize = 3;
 
 /// Whether two column names agree once case, spacing and punctuation are set aside.
 pub fn same_name(a: &str, b: &str) -> bool {
@@ -51,17 +53,37 @@ fn sample(head: &[u8], dialect: Dialect) -> Result<Vec<SampleRow>, Error> {
     Ok(rows)
 }
 
+/// Whether a cell holds something that is not a number under either decimal mark.
+fn is_word(cell: &str) -> bool {
+    let is_number = |mark| number::parse(cell, mark).is_ok();
+    !(cell.is_empty()
+        || cell.parse::<f64>().is_ok()
+        || is_number(DecimalMark::Comma)
+        || is_number(DecimalMark::Point))
+}
+
+/// Whether the rows just below `rows[0]` hold only numbers, after any row name, and whether it
+/// then has a word. Cutting `1;0,5` at its comma gives rows of even width, but not of numbers.
+fn heads_numbers(rows: &[SampleRow]) -> (bool, bool) {
+    let (header, width) = (&rows[0].cells, rows[0].width());
+    let holds_numbers = |row: &SampleRow| {
+        let named = usize::from(width > 1 && (header[0].is_empty() || row.width() > width));
+        row.width() <= width + named && !row.cells.iter().skip(named).any(|cell| is_word(cell))
+    };
+    let numbers = rows.len() > 1 && rows[1..].iter().take(TRIAL_ROWS).all(holds_numbers);
+    (numbers, numbers && header.iter().any(|cell| is_word(cell)))
+}
+
 /// How much `rows[0]` looks like a header: by known names, then by fitting the rows below it.
 fn header_score(rows: &[SampleRow], known: &[&str]) -> (usize, bool, usize) {
     let row = &rows[0];
     let is_known = |cell: &&String| known.iter().any(|name| same_name(cell, name));
     let width = row.width();
     let fits = |below: &SampleRow| below.cells.len() >= width && below.width() <= width + 1;
-    let is_word = |cell: &&String| !cell.is_empty() && cell.parse::<f64>().is_err();
-    let full = row.cells.iter().filter(is_word).count();
+    let full = row.cells.iter().filter(|cell| is_word(cell)).count();
     (
         row.cells.iter().filter(is_known).count(),
-        width > 1 && rows[1..].iter().take(3).all(fits),
+        width > 1 && rows[1..].iter().take(TRIAL_ROWS).all(fits),
         full,
     )
 }
@@ -83,11 +105,12 @@ fn has_row_names(head: &[u8], dialect: Dialect, header: &SampleRow, body: &[Samp
 fn decimal_mark(separator: u8, body: &[SampleRow]) -> DecimalMark {
     let cells = body.iter().flat_map(|row| &row.cells);
     let marks: Vec<_> = cells.clone().filter_map(|cell| number::evidence(cell)).collect();
+    let semicolons = separator == b';' && body.iter().any(|row| row.cells.len() > 1);
     match (marks.contains(&DecimalMark::Point), marks.contains(&DecimalMark::Comma)) {
         (true, false) => DecimalMark::Point,
         (false, true) => DecimalMark::Comma,
         // Spreadsheets turn to semicolons where the comma is the decimal mark.
-        (false, false) if separator == b';' && cells.clone().any(|cell| cell.contains(',')) => {
+        (false, false) if semicolons && cells.clone().any(|cell| cell.contains(',')) => {
             DecimalMark::Comma
         }
         _ => DecimalMark::Unknown,
@@ -116,7 +139,7 @@ impl Layout {
                 // Blanks can cut more known names out of `Choice Time`, but the rows then disagree.
                 let convincing = names > 1 && fits;
                 candidates.push((
-                    (!convincing, Reverse(names), !fits),
+                    (!convincing, Reverse(names), Reverse(heads_numbers(&rows[at..])), !fits),
                     dialect,
                     rows.split_off(at),
                 ));

@@ -1,6 +1,6 @@
 //! Tables as people save them.
 
-use essai_table::{Error, Table, escape, unescape};
+use essai_table::{Column, Error, Table, escape, unescape};
 use proptest::prelude::*;
 
 /// The line, subject and reward of each row.
@@ -39,6 +39,40 @@ fn every_way_of_saving_gives_the_same_rows() {
         let rows = read(text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
         assert_eq!(rows, [(first, "a".into(), 0.5), (second, "b".into(), -2.0)], "{text:?}");
     }
+}
+
+#[test]
+fn a_table_of_numbers_needs_no_known_name() {
+    let last_column = |text: &str| {
+        let mut table = Table::new(text.as_bytes(), &[])?;
+        let (last, mut numbers) = (table.columns().len() - 1, Vec::new());
+        while let Some(row) = table.next_row()? {
+            numbers.push(row.number(Column(last))?);
+        }
+        Ok::<_, Error>((table.columns()[last].clone(), numbers))
+    };
+    for (text, name) in [
+        ("a;b\n1;0,5\n2;1,5\n", "b"),
+        ("a;b\n0,5;0,5\n2;1,5\n", "b"),
+        ("Features, second try;\n;\nsize, m;b\n1;0,5\n2;1,5\n", "b"),
+        ("a\tb\n1\t0,5\n2\t1,5\n", "b"),
+        ("a b\n1 0,5\n2 1,5\n", "b"),
+        (";a;b\nx;0,5;0,5\ny;2,5;1,5\n", "b"),
+        ("\"a\";\"b\"\n\"x\";1;0,5\n\"y\";2;1,5\n", "b"),
+        (";0;1\n0;1;0,5\n1;2;1,5\n", "1"),
+        ("b\n0,5\n1,5\n", "b"),
+        ("My features\na, b\n1, 0.5\n2, 1.5\n", "b"),
+        ("tags,b\nx;y,0.5\nx;z,1.5\n", "b"),
+    ] {
+        let read = last_column(text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
+        assert_eq!(read, (name.into(), vec![0.5, 1.5]), "{text:?}");
+    }
+    for (text, name) in
+        [("a,b\n0,5\n1,7\n", "b"), ("0,1\n0,5\n1,7\n", "1"), (",0\n0,5\n1,7\n", "0")]
+    {
+        assert_eq!(last_column(text).unwrap(), (name.into(), vec![5.0, 7.0]), "{text:?}");
+    }
+    assert!(last_column("b\n1,234\n").unwrap_err().to_string().contains("thousands separator"));
 }
 
 #[test]

@@ -84,6 +84,7 @@ fn tables_of_features_and_weights() {
     let features = |text: &str| read::features(text.as_bytes(), &model);
     for text in [
         "a,b\n1,0.5\n2,3\n",
+        "a;b\n1;0,5\n2,0;3\n",
         "My features\n\nState;a;b\n2;2;3\n1;1;0,5\n",
         ",0,1\n0,1,0.5\n1,2,3\n",
     ] {
