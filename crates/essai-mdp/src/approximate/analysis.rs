@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::bounds::Ledger;
 use super::error::{Error, check_finite, check_length, require};
-use super::finding::{RUNAWAY, fingerprint};
+use super::finding::{Mark, RECALLED, RUNAWAY, fingerprint};
 use super::method::{Aim, Step};
 use super::process::{Exact, Greedy, Process, pair_of};
-use super::vector::{difference, largest};
+use super::vector::{distance, largest};
 use super::{Errors, Finding, MAX_ITERATIONS, Method, Norm, Points, Problem};
 use crate::ModelError;
 
@@ -146,6 +146,9 @@ struct Course<'a> {
     spare: Vec<f64>,
     /// The largest size that values have reason to reach.
     scale: f64,
+    /// The size of the first fit's values, and of the latest.
+    first_size: f64,
+    size: f64,
     fits: usize,
     time: Duration,
     ran_away: bool,
@@ -158,13 +161,27 @@ impl Course<'_> {
         (self.time, self.fits) = (self.time + clock.elapsed(), self.fits + 1);
         std::mem::swap(&mut self.current.values, &mut self.spare);
         let values = &self.current.values;
-        check_finite("fitted values", values, values.len())?;
+        self.size = largest(values);
+        if !self.size.is_finite() {
+            check_finite("fitted values", values, values.len())?;
+        }
         if self.fits == 1 {
-            self.scale = self.scale.max(largest(values));
+            (self.first_size, self.scale) = (self.size, self.scale.max(self.size));
         }
         // Only value iteration feeds on its own values.
-        self.ran_away |= self.aim == Aim::Image && largest(values) > RUNAWAY * self.scale;
+        self.ran_away |= self.aim == Aim::Image && self.size > RUNAWAY * self.scale;
         Ok(())
+    }
+
+    /// Describes the latest fit, with its policy if that has been `improved` since.
+    fn mark(&self, optimum: &Exact, improved: bool) -> Mark {
+        let Current { values, policy, .. } = &self.current;
+        Mark {
+            size: self.size,
+            change: distance(values, &self.spare),
+            value_error: distance(values, &optimum.values),
+            policy: improved.then(|| fingerprint(policy)),
+        }
     }
 
     /// Moves on to the greedy policy, and finds its value.
@@ -255,41 +272,42 @@ fn run(
         current,
         spare,
         scale,
+        first_size: 0.0,
+        size: 0.0,
         fits: 0,
         time: clock.elapsed(),
         ran_away: false,
     };
     let mut report = |fits: usize| observer(fits).continue_value().ok_or(Error::Cancelled);
 
-    while course.fits < plan.iterations.saturating_sub(plan.analysed) && !course.ran_away {
+    let (unanalysed, mut marks) = (plan.iterations.saturating_sub(plan.analysed), Vec::new());
+    while course.fits < unanalysed && !course.ran_away {
         course.fit()?;
         if aim == Aim::PolicyValue {
             course.improve()?;
+        }
+        if course.fits + RECALLED > unanalysed {
+            marks.push(course.mark(&problem.optimum, aim == Aim::PolicyValue));
         }
         report(course.fits)?;
     }
     let (skipped, greedy) = (course.fits, process.greedy(&course.current.values));
     let mut ledger = Ledger::new(problem, plan.norm, aim, &course.current, greedy);
-    let (mut iterations, mut policies) = (Vec::new(), Vec::new());
+    let mut iterations = Vec::new();
     while iterations.is_empty() || course.fits < plan.iterations && !course.ran_away {
         course.fit()?;
-        let (greedy, current) = (course.improve()?, &course.current);
-        let change = largest(&difference(&current.values, &course.spare));
-        iterations.push(ledger.enter(current, greedy, change));
-        policies.push(fingerprint(&current.policy));
+        let (greedy, mark) = (course.improve()?, course.mark(&problem.optimum, true));
+        iterations.push(ledger.enter(&course.current, greedy, mark));
+        marks.push(mark);
         report(course.fits)?;
     }
-    let Course { current, scale, time: fit_time, ran_away, .. } = course;
+    let Course { current, scale, first_size, time: fit_time, ran_away, .. } = course;
     let action = |(state, &slot): (usize, &u32)| match problem.model() {
         Some(model) => model.action_of(state, pair_of(&model.dynamics, state, slot)),
         None => slot as usize,
     };
     Ok(Analysis {
-        finding: if ran_away {
-            Finding::Diverged
-        } else {
-            Finding::of(&iterations, &policies, scale)
-        },
+        finding: if ran_away { Finding::Diverged } else { Finding::of(&marks, first_size, scale) },
         iterations,
         skipped,
         values: problem.signed(&current.values),

@@ -8,9 +8,10 @@
 //! in the worst state.
 
 use super::analysis::Current;
+use super::finding::Mark;
 use super::method::Aim;
 use super::process::{Exact, Greedy};
-use super::vector::{difference, largest};
+use super::vector::{difference, distance, largest};
 use super::{Errors, Iteration, Norm, Problem};
 
 /// Covers the rounding in the bounds' own sums, and in the coefficients.
@@ -85,9 +86,8 @@ impl<'a> Ledger<'a> {
     ) -> Self {
         let (process, found) = (&problem.process, problem.concentrability());
         let (discount, leak) = (process.discount, 1.0 - process.discount);
-        let residual = |values: &[f64], greedy: &Greedy| {
-            largest(&difference(&greedy.image, values)) + greedy.noise
-        };
+        let residual =
+            |values: &[f64], greedy: &Greedy| distance(&greedy.image, values) + greedy.noise;
         let (carried, target) = match aim {
             Aim::PolicyValue => {
                 let worth = &first.worth;
@@ -95,11 +95,8 @@ impl<'a> Ledger<'a> {
                 (loss + worth.error, worth.clone())
             }
             Aim::Image | Aim::OwnImage => {
-                let distance = residual(&first.values, &greedy) / leak;
-                (
-                    2.0 * discount / leak * distance,
-                    Exact { values: greedy.image, error: greedy.noise },
-                )
+                let error = residual(&first.values, &greedy) / leak;
+                (2.0 * discount / leak * error, Exact { values: greedy.image, error: greedy.noise })
             }
         };
         let sums = [
@@ -111,7 +108,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Accounts for a new function, whose policy is in `current`.
-    pub fn enter(&mut self, current: &Current, greedy: Greedy, change: f64) -> Iteration {
+    pub fn enter(&mut self, current: &Current, greedy: Greedy, mark: Mark) -> Iteration {
         let Self { problem, norm, .. } = *self;
         let (discount, optimum, values) =
             (problem.process.discount, &problem.optimum, &current.values);
@@ -149,9 +146,9 @@ impl<'a> Ledger<'a> {
             residual_bound: from_residual[0].min(from_residual[1]),
             weighted_loss: norm.of(&gaps, problem.nu()),
             weighted_bound,
-            value_error: largest(&difference(&optimum.values, values)),
-            size: largest(values),
-            change,
+            value_error: mark.value_error,
+            size: mark.size,
+            change: mark.change,
         }
     }
 }

@@ -4,7 +4,7 @@ use essai_simd::fearless_simd::f64x8;
 use essai_simd::{dispatch, level, prelude::*};
 use rand::Rng;
 
-use super::vector::draw_uniform;
+use super::vector::{draw_uniform, prefetch};
 use super::{Distribution, Sampling};
 use crate::model::Dynamics;
 use crate::model::rows::Row;
@@ -13,11 +13,13 @@ use crate::model::rows::Row;
 const SHORT_ROW: usize = 48;
 /// A model with this many transitions stays in the cache.
 const CACHED: usize = 1 << 15;
+/// Past this many of a state's transitions, the processor sees for itself what is coming.
+const FETCHED: usize = 128;
 const LANES: usize = 8;
 /// Draws that are made at once.
 const STOCK: usize = 1024;
-/// States whose rows are fetched together.
-const BATCH: usize = 128;
+/// The states that are backed up while one load from memory arrives.
+const AHEAD: usize = 10;
 
 pub(super) struct Draws<'a> {
     model: &'a Dynamics,
@@ -55,26 +57,32 @@ impl<'a> Draws<'a> {
         (states, targets)
     }
 
-    /// Loads what these states need, in tight loops where the loads can overlap.
-    fn fetch(&self, states: &[usize], values: &[f64]) {
+    /// Asks for what the `coming` states will need. Each load tells where the next one is, so a
+    /// state passes through four stages as it draws near.
+    #[inline(always)]
+    fn fetch(&self, coming: &[usize], values: &[f64]) {
         let Dynamics { first_pair, rows, reward, .. } = self.model;
-        let (mut spans, mut read) = ([(0, 0); BATCH], 0);
-        for (span, &state) in spans.iter_mut().zip(states) {
-            *span = (first_pair[state] as usize, first_pair[state + 1] as usize);
+        let Some(coming) = coming.get(..=4 * AHEAD) else { return };
+        prefetch(first_pair, coming[4 * AHEAD]);
+        let pairs = self.model.pairs(coming[3 * AHEAD]);
+        prefetch(reward, pairs.start);
+        prefetch(reward, pairs.end - 1);
+        prefetch(&rows.start, pairs.start);
+        prefetch(&rows.start, pairs.end);
+        let pairs = self.model.pairs(coming[2 * AHEAD]);
+        let (first, end) = (rows.start[pairs.start] as usize, rows.start[pairs.end] as usize);
+        let mut at = first;
+        while at < end.min(first + FETCHED) {
+            prefetch(&rows.next, at);
+            prefetch(&rows.probability, at);
+            at += 8;
         }
-        for (first, last) in &mut spans[..states.len()] {
-            read ^= reward[*first].to_bits();
-            (*first, *last) = (rows.start[*first] as usize, rows.start[*last] as usize);
+        prefetch(&rows.next, end.saturating_sub(1));
+        prefetch(&rows.probability, end.saturating_sub(1));
+        if let Some(&next) = rows.next.get(rows.start[first_pair[coming[AHEAD]] as usize] as usize)
+        {
+            prefetch(values, next as usize);
         }
-        for &(first, last) in &spans {
-            for at in (first..last).step_by(8).chain((first..last).next_back()) {
-                read ^= u64::from(rows.next[at]) ^ rows.probability[at].to_bits();
-            }
-        }
-        for (first, _) in spans.into_iter().filter(|(first, last)| first < last) {
-            read ^= values[rows.next[first] as usize].to_bits();
-        }
-        std::hint::black_box(read);
     }
 
     #[inline(always)]
@@ -89,33 +97,30 @@ impl<'a> Draws<'a> {
         let (mut stock, mut used) = ([0.0; STOCK + 2 * LANES], STOCK);
         let (mut targets, mut bounds) = (Vec::with_capacity(states.len()), Vec::new());
         let share = self.discount / successors as f64;
-        for states in states.chunks(BATCH) {
+        for (at, &state) in states.iter().enumerate() {
             if model.rows.next.len() > CACHED {
-                self.fetch(states, values);
+                self.fetch(&states[at..], values);
             }
-            for &state in states {
-                let mut best = f64::NEG_INFINITY;
-                for pair in model.pairs(state) {
-                    let (row, mut sum, mut left) = (model.rows.row(pair), 0.0, successors);
-                    let (can_end, short) =
-                        (model.rows.end(pair) > 0.0, row.next.len() <= SHORT_ROW);
-                    while left > 0 {
-                        let count = left.min(if short { 2 * LANES } else { STOCK });
-                        if used + count > STOCK {
-                            draw_uniform(rng, &mut stock[..STOCK]);
-                            used = 0;
-                        }
-                        sum += match short {
-                            true => by_passing(simd, row, can_end, values, &stock[used..], count),
-                            false => by_search(row, values, &stock[used..][..count], &mut bounds),
-                        };
-                        (used, left) = (used + count, left - count);
+            let mut best = f64::NEG_INFINITY;
+            for pair in model.pairs(state) {
+                let (row, mut sum, mut left) = (model.rows.row(pair), 0.0, successors);
+                let (can_end, short) = (model.rows.end(pair) > 0.0, row.next.len() <= SHORT_ROW);
+                while left > 0 {
+                    let count = left.min(if short { 2 * LANES } else { STOCK });
+                    if used + count > STOCK {
+                        draw_uniform(rng, &mut stock[..STOCK]);
+                        used = 0;
                     }
-                    let q = model.reward[pair] + share * sum;
-                    best = if q > best { q } else { best };
+                    sum += match short {
+                        true => by_passing(simd, row, can_end, values, &stock[used..], count),
+                        false => by_search(row, values, &stock[used..][..count], &mut bounds),
+                    };
+                    (used, left) = (used + count, left - count);
                 }
-                targets.push(best);
+                let q = model.reward[pair] + share * sum;
+                best = if q > best { q } else { best };
             }
+            targets.push(best);
         }
         targets
     }

@@ -4,14 +4,15 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use super::Iteration;
-
 /// Values this many times larger than any that the problem can have end the iteration.
 pub(super) const RUNAWAY: f64 = 1e6;
 /// Smaller ones count as diverging if their changes have grown this many times in a row.
 const GROWING: usize = 8;
 /// Values are the same if they differ by this share of their size.
 const SAME: f64 = 1e-6;
+
+/// The fits before the analysed ones that a finding draws on.
+pub(super) const RECALLED: usize = 32;
 
 /// How an iteration ended. The bounds hold in every case.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,20 +31,30 @@ pub enum Finding {
     Unsettled,
 }
 
+/// What a finding needs to know of one fit.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Mark {
+    pub size: f64,
+    pub change: f64,
+    pub value_error: f64,
+    /// The greedy policy's fingerprint, if that was found.
+    pub policy: Option<u64>,
+}
+
 pub(super) fn fingerprint(policy: &[u32]) -> u64 {
     FxBuildHasher.hash_one(policy)
 }
 
 impl Finding {
-    /// `policies` are fingerprints, and `scale` is the largest size that exact iteration could reach.
-    pub(super) fn of(iterations: &[Iteration], policies: &[u64], scale: f64) -> Self {
-        let Some(last) = iterations.last() else { return Self::Unsettled };
-        let count = iterations.len();
+    /// `scale` is the largest size that exact iteration could reach.
+    pub(super) fn of(marks: &[Mark], first_size: f64, scale: f64) -> Self {
+        let Some(last) = marks.last() else { return Self::Unsettled };
+        let count = marks.len();
         // Values that shrink towards zero are measured against their start.
-        if last.change <= SAME * last.size.max(1e-3 * iterations[0].size) {
+        if last.change <= SAME * last.size.max(1e-3 * first_size) {
             return Self::Converged;
         }
-        let mut steps = iterations.windows(2).rev().take(GROWING);
+        let mut steps = marks.windows(2).rev().take(GROWING);
         if count > GROWING
             && last.size > scale
             && steps.all(|pair| pair[1].change > pair[0].change * (1.0 + SAME))
@@ -51,9 +62,10 @@ impl Finding {
             return Self::Diverged;
         }
         let alike = |a: usize, b: usize| {
-            let (x, y) = (&iterations[a], &iterations[b]);
+            let (x, y) = (&marks[a], &marks[b]);
             let gaps = [x.size - y.size, x.change - y.change, x.value_error - y.value_error];
-            policies[a] == policies[b] && gaps.iter().all(|gap| gap.abs() <= 1e-4 * last.change)
+            x.policy.zip(y.policy).is_none_or(|(a, b)| a == b)
+                && gaps.iter().all(|gap| gap.abs() <= 1e-4 * last.change)
         };
         let repeats = |&period: &usize| (count - period..count).all(|at| alike(at, at - period));
         (2..=count / 2).find(repeats).map_or(Self::Unsettled, |period| Self::Cycles { period })

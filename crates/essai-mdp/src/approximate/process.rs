@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Error;
 use super::replacement::Levels;
-use super::vector::{difference, largest};
+use super::vector::{distance, largest};
 use crate::model::Dynamics;
 use crate::model::rows::ROUNDOFF;
 use crate::{Model, Settings, Tolerance, solve};
@@ -168,7 +168,7 @@ impl Process {
             values = self.evaluate(&self.greedy(&values).policy)?.values;
         }
         let Greedy { image, noise, .. } = self.greedy(&values);
-        let residual = largest(&difference(&image, &values));
+        let residual = distance(&image, &values);
         Ok(Exact { values, error: (residual + noise) / (1.0 - self.discount) })
     }
 }

@@ -57,6 +57,12 @@ pub(super) fn largest(values: &[f64]) -> f64 {
     f64::from_bits(dispatch!(level(), _simd => bits.fold(0, u64::max)))
 }
 
+/// `max |a − b|`, likewise.
+pub(super) fn distance(a: &[f64], b: &[f64]) -> f64 {
+    let bits = a.iter().zip(b).map(|(a, b)| (a - b).abs().to_bits());
+    f64::from_bits(dispatch!(level(), _simd => bits.fold(0, u64::max)))
+}
+
 #[inline(always)]
 fn apply<S: Simd>(simd: S, values: &mut [f64], f: impl Fn(Lanes<S>) -> Lanes<S>) {
     let mut chunks = values.chunks_exact_mut(Lanes::<S>::LEN);
@@ -103,4 +109,18 @@ pub(super) fn draw_uniform(rng: &mut dyn Rng, values: &mut [f64]) {
         }
         rest.copy_from_slice(&last[..rest.len()]);
     });
+}
+
+/// Starts to load `items[at]`, if there is one, without waiting for it.
+#[inline(always)]
+pub(super) fn prefetch<T: Copy>(items: &[T], at: usize) {
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    // SAFETY: every x86-64 processor has SSE, and this hint neither reads nor faults at any address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(at).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    std::hint::black_box(items.get(at).copied());
 }

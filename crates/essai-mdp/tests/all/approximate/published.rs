@@ -87,6 +87,20 @@ fn tsitsiklis_and_van_roys_weight_grows_by_the_known_factors() {
 }
 
 #[test]
+fn a_finding_does_not_depend_on_how_many_fits_are_analysed() {
+    for (discount, finding) in [(0.9, Finding::Diverged), (0.5, Finding::Converged)] {
+        let problem = Problem::new(builtin::tsitsiklis_van_roy().unwrap(), discount).unwrap();
+        let plan = Plan::new(60).first_values(vec![1.0, 2.0]).analysed(1);
+        assert_eq!(iterate(&problem, Features::Given, Loss::Squared, &plan).finding, finding);
+    }
+    let problem = Problem::new(builtin::chain_walk(4).unwrap(), 0.9).unwrap();
+    let (points, plan) = (problem.coordinates(), Plan::new(9).first_policy(vec![1; 4]).analysed(1));
+    let values = &mut linear(Features::Polynomial { degree: 2 }, &points, Loss::Squared);
+    let analysis = analyse(&problem, &points, Method::Lstd(values, Weighting::Stationary), &plan);
+    assert_eq!(analysis.unwrap().finding, Finding::Cycles { period: 2 });
+}
+
+#[test]
 fn the_replacement_problem_has_its_closed_form() {
     let (problem, threshold) = (Problem::replacement(0.6).unwrap(), 4.866497);
     let (wear, values) = (problem.coordinates(), problem.optimal_values());
