@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 /// Each built-in problem, its default size if it has any choice of size, and whether it is drawn
 /// from the run's seed.
-const BUILT_IN: [(&str, Option<usize>, bool); 8] = [
+const BUILT_IN: [(&str, Option<usize>, bool); 11] = [
     ("forest", Some(3), false),
     ("maze", Some(20), true),
     ("garnet", Some(1000), true),
@@ -21,7 +21,12 @@ const BUILT_IN: [(&str, Option<usize>, bool); 8] = [
     ("frozen-lake", None, false),
     ("cliff-walking", None, false),
     ("taxi", None, false),
+    ("munos-chain", Some(100), false),
+    ("chain-walk", Some(4), false),
+    ("tsitsiklis-van-roy", None, false),
 ];
+/// The discount that the last three come with.
+const CUSTOMARY_DISCOUNT: f64 = 0.9;
 
 /// The order of the axes of a dense `P` array.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -79,6 +84,11 @@ impl ModelSource {
             Source::BuiltIn("cliff-walking") => Some(12),
             _ => None,
         }
+    }
+
+    /// The name of a built-in problem.
+    pub fn name(&self) -> Option<&'static str> {
+        if let Source::BuiltIn(name) = self.source { Some(name) } else { None }
     }
 
     /// Whether the seed decides even which states there are.
@@ -168,6 +178,9 @@ fn generate(name: &str, size: usize, rng: &mut Pcg64) -> Result<Model, ModelErro
         "frozen-lake" => tasks::frozen_lake(),
         "cliff-walking" => tasks::cliff_walking(),
         "taxi" => tasks::taxi(),
+        "munos-chain" => builtin::munos_chain(size)?.with_discount(CUSTOMARY_DISCOUNT),
+        "chain-walk" => builtin::chain_walk(size)?.with_discount(CUSTOMARY_DISCOUNT),
+        "tsitsiklis-van-roy" => builtin::tsitsiklis_van_roy()?.with_discount(CUSTOMARY_DISCOUNT),
         _ => {
             let mut rewards = vec![0.0; size];
             for _ in 0..size.div_ceil(100) {

@@ -7,14 +7,18 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 /// The metrics, or the exit status and the message.
-fn approximate(folder: &TempDir, arguments: &str) -> Result<Value, (i32, String)> {
+fn essai(kind: &str, folder: &TempDir, arguments: &str) -> Result<Value, (i32, String)> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_essai"));
-    command.current_dir(folder).args(["approximate", "--json"]).args(arguments.split(' '));
+    command.current_dir(folder).args([kind, "--json"]).args(arguments.split(' '));
     let output = command.output().unwrap();
     match output.status.code().unwrap() {
         0 => Ok(serde_json::from_slice::<Value>(&output.stdout).unwrap()["metrics"].take()),
         status => Err((status, String::from_utf8(output.stderr).unwrap())),
     }
+}
+
+fn approximate(folder: &TempDir, arguments: &str) -> Result<Value, (i32, String)> {
+    essai("approximate", folder, arguments)
 }
 
 fn folder() -> TempDir {
@@ -60,6 +64,16 @@ fn the_customary_problems_give_their_figures() {
 }
 
 #[test]
+fn solve_and_learn_take_the_test_problems() {
+    let folder = folder();
+    let solved = essai("solve", &folder, "chain-walk --start 1").unwrap();
+    assert!((solved["start_value"].as_f64().unwrap() - 8.1).abs() < 1e-4, "{solved}");
+    for model in ["munos-chain", "chain-walk", "tsitsiklis-van-roy"] {
+        essai("learn", &folder, &format!("{model} --steps 100")).unwrap();
+    }
+}
+
+#[test]
 fn every_family_of_features_is_bounded_on_a_maze() {
     let folder = folder();
     for features in [
@@ -97,7 +111,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("maze --discount 0.9 --degree 100", "too many features"),
         ("replacement --method lstd", "finite model"),
         ("replacement --mu best", "its own way"),
-        ("replacment", "also has munos-chain"),
+        ("replacment", "also has replacement"),
     ] {
         let (status, message) = approximate(&folder, arguments).unwrap_err();
         assert!(status == 2 && message.contains(words), "{arguments}: {status}, {message}");

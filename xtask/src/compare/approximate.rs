@@ -8,7 +8,7 @@ use crate::programs::{Essai, Python, json, number};
 /// The model, its size, K, M, the degree, the fit and the iterations. K = 0 backs up every state.
 type Case = (&'static str, usize, usize, usize, usize, &'static str, usize);
 
-const CASES: [Case; 13] = [
+const CASES: [Case; 14] = [
     ("replacement", 0, 100, 10, 4, "squared", 20),
     ("replacement", 0, 10_000, 10, 4, "squared", 20),
     ("replacement", 0, 1000, 100, 12, "squared", 20),
@@ -16,6 +16,7 @@ const CASES: [Case; 13] = [
     ("replacement", 0, 1000, 10, 6, "absolute", 20),
     ("replacement", 0, 1000, 10, 6, "minimax", 20),
     ("chain-walk", 50, 5000, 10, 12, "squared", 50),
+    ("chain-walk", 100_000, 5000, 10, 12, "squared", 20),
     ("chain-walk", 100_000, 5000, 10, 12, "squared", 100),
     ("garnet", 20_000, 2000, 10, 12, "squared", 20),
     ("chain-walk", 100_000, 0, 0, 12, "squared", 50),

@@ -9,7 +9,7 @@ use crate::models::Axes;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Approximate {
-    /// Any model that `solve` takes, or `munos-chain`, `chain-walk`, `tsitsiklis-van-roy` or
+    /// Any model that `solve` takes, such as `munos-chain`, `chain-walk` or `tsitsiklis-van-roy`; or
     /// `replacement`.
     pub model: Input,
     /// The discount, below 1. Needed unless the model has one.

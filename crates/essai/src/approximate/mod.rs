@@ -15,7 +15,6 @@ use essai_sweep::{Experiment, Failure, Inputs, Invalid, Metric, Outcome, Run};
 
 pub(crate) use keys::Approximate;
 use keys::{Method, Weighting};
-use origin::Origin;
 use outputs::Report;
 use setup::Approximator;
 
@@ -118,19 +117,19 @@ impl Experiment for Approximate {
     }
 
     fn defaults(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
-        match Origin::new(self, inputs)? {
-            Origin::Replacement => self.method = Method::FittedValueIteration,
-            Origin::MunosChain(_) => self.degree = Some(1),
-            Origin::ChainWalk(4) => self.degree = Some(2),
-            Origin::TsitsiklisVanRoy => self.features = "coordinates".into(),
-            Origin::ChainWalk(_) | Origin::Shared(_) => {}
+        match self.origin(inputs)?.map(|origin| (origin.name(), origin.size)) {
+            None => self.method = Method::FittedValueIteration,
+            Some((Some("munos-chain"), _)) => self.degree = Some(1),
+            Some((Some("chain-walk"), Some(4))) => self.degree = Some(2),
+            Some((Some("tsitsiklis-van-roy"), _)) => self.features = "coordinates".into(),
+            Some(_) => {}
         }
         Ok(())
     }
 
     fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
-        let finite = Origin::new(self, inputs)?.load(inputs, None)?;
-        let size = finite.as_ref().and_then(|finite| finite.origin.size());
+        let finite = self.finite(inputs, None)?;
+        let size = finite.as_ref().and_then(|finite| finite.origin.size);
         if size.is_none() && self.size.is_some() {
             return Err(Invalid::key("size", "this model has no size to set"));
         }
@@ -161,7 +160,7 @@ impl Experiment for Approximate {
     }
 
     fn run(&self, inputs: &Inputs, run: &Run) -> Result<Outcome, Failure> {
-        let finite = Origin::new(self, inputs)?.load(inputs, Some(run))?;
+        let finite = self.finite(inputs, Some(run))?;
         let points = self.points(inputs, finite.as_ref())?;
         let mut approximator =
             self.approximator(self.family(inputs)?, &points, run.rng("network"))?;

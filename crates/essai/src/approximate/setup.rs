@@ -11,7 +11,7 @@ use essai_sweep::rand_pcg::Pcg64;
 use essai_sweep::{Input, InputFile, Inputs, Invalid, Run, Source};
 
 use super::keys::Approximate;
-use super::origin::{Finite, Origin};
+use super::origin::Finite;
 use crate::models::start_states;
 
 const FAMILIES: [&str; 8] = [
@@ -102,7 +102,7 @@ impl Approximate {
                 || Problem::replacement(discount).map_err(refuse),
             );
         };
-        let seed = run.filter(|_| origin.is_random()).map(Run::seed);
+        let seed = run.filter(|_| origin.is_random).map(Run::seed);
         let key = (origin, seed, discount, self.sources(inputs)?, &self.start, self.effort);
         let bytes = |_: &Problem| model.bytes() + 24 * model.states().count();
         inputs.cached(key, bytes, || {
@@ -185,7 +185,7 @@ impl Approximate {
     pub(super) fn plan(&self, finite: Option<&Finite>, states: usize) -> Result<Plan, Invalid> {
         let mut plan = Plan::new(self.iterations.unwrap_or(1)).norm(self.norm()?);
         plan.analysed = self.analysed.unwrap_or(plan.iterations);
-        if finite.is_some_and(|finite| matches!(finite.origin, Origin::TsitsiklisVanRoy)) {
+        if finite.is_some_and(|finite| finite.origin.name() == Some("tsitsiklis-van-roy")) {
             // Nothing is paid, so from zero nothing would ever move.
             plan = plan.first_values(vec![1.0, 2.0]);
         }

@@ -27,7 +27,7 @@ const PAUSES: usize = 1000;
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Learn {
     /// A .csv, .mdp, .pomdp or .npz file, or `frozen-lake`, `cliff-walking`, `taxi`, `forest`,
-    /// `maze`, `garnet`, `chain` or `inventory`.
+    /// `maze`, `garnet`, `chain`, `inventory`, `munos-chain`, `chain-walk` or `tsitsiklis-van-roy`.
     model: Input,
     /// The discount; 1 gives the total reward. Needed unless the file has one.
     #[schemars(range(min = 0, max = 1))]

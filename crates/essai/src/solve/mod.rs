@@ -22,7 +22,7 @@ const MOST_LISTED_ROWS: usize = 10_000;
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Solve {
     /// A .csv, .mdp, .pomdp or .npz file, or `forest`, `maze`, `garnet`, `chain`, `inventory`,
-    /// `frozen-lake`, `cliff-walking` or `taxi`.
+    /// `frozen-lake`, `cliff-walking`, `taxi`, `munos-chain`, `chain-walk` or `tsitsiklis-van-roy`.
     model: Input,
     /// The discount; 1 gives the total reward. Needed unless the file has one.
     #[schemars(range(min = 0, max = 1))]
