@@ -71,7 +71,9 @@ fn heads_numbers(rows: &[SampleRow]) -> (bool, bool) {
         row.width() <= width + named && !row.cells.iter().skip(named).any(|cell| is_word(cell))
     };
     let numbers = rows.len() > 1 && rows[1..].iter().take(TRIAL_ROWS).all(holds_numbers);
-    (numbers, numbers && header.iter().any(|cell| is_word(cell)))
+    // A lone name with a comma is more likely several that were not cut.
+    let is_name = |cell: &String| is_word(cell) && (width > 1 || !cell.contains(','));
+    (numbers, numbers && header.iter().any(is_name))
 }
 
 /// How much `rows[0]` looks like a header: by known names, then by fitting the rows below it.

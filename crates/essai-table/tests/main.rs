@@ -72,6 +72,7 @@ fn a_table_of_numbers_needs_no_known_name() {
     {
         assert_eq!(last_column(text).unwrap(), (name.into(), vec![5.0, 7.0]), "{text:?}");
     }
+    assert_eq!(last_column("1,0.5\n2,3\n").unwrap(), ("0.5".into(), vec![3.0]));
     assert!(last_column("b\n1,234\n").unwrap_err().to_string().contains("thousands separator"));
 }
 
