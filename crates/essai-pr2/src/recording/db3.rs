@@ -1,4 +1,6 @@
 //! ROS 2 bags in SQLite: a table of topics, and a table of messages.
+//!
+//! SQLite reads the rows for as long as it can, and the rest are salvaged from the pages.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -6,12 +8,14 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
+use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags};
 
 use super::decode::Encoding;
-use super::fetch::Place;
+use super::fetch::{Place, changed};
 use super::messages::{Entry, Source};
 use super::open::{ZSTD_MAGIC, write_ahead_log};
+use super::pages::Pages;
 use super::{Cause, Compression, Kind, MAX_CHUNK_BYTES, Summary};
 
 /// Rows are copied out this much at a time, because a query cannot outlive a call.
@@ -19,113 +23,250 @@ const BATCH_BYTES: usize = 256 << 10;
 const BATCH_ROWS: usize = 4096;
 
 pub(super) struct Database {
-    connection: Connection,
-    topics: BTreeMap<i64, usize>,
-    /// Each row's number, and its place in `bytes`.
-    rows: Vec<(i64, Entry, Range<usize>)>,
-    bytes: Vec<u8>,
-    /// How many of `rows` have been handed out.
+    feed: Feed,
+    pages: Pages,
+    batch: Batch,
+    /// How many rows of the batch have been handed out.
     given: usize,
-    /// The number of the next row to fetch, until the table ends.
-    next: Option<i64>,
+}
+
+enum Feed {
+    Sqlite(Connection),
+    /// The pages that hold messages, and the rows left of the current one, both from last to first.
+    Salvage {
+        leaves: Vec<u64>,
+        cells: Vec<u64>,
+    },
+    Ended,
+}
+
+#[derive(Default)]
+struct Batch {
+    topics: BTreeMap<i64, usize>,
+    /// Each row's place in the file, and in `bytes`.
+    rows: Vec<(Place, Entry, Range<usize>)>,
+    bytes: Vec<u8>,
+    /// The number of the last row met, in this batch or an earlier one.
+    last: Option<i64>,
+}
+
+impl Batch {
+    fn is_full(&self) -> bool {
+        self.bytes.len() >= BATCH_BYTES || self.rows.len() >= BATCH_ROWS
+    }
+
+    fn push(
+        &mut self,
+        place: Place,
+        [id, topic, record_ns]: [i64; 3],
+        data: &[u8],
+        summary: &mut Summary,
+    ) -> Result<(), Cause> {
+        self.last = Some(id);
+        let Some(&topic) = self.topics.get(&topic) else {
+            summary.damaged(format!("row {id}: a message of an undeclared topic was skipped"));
+            return Ok(());
+        };
+        let start = self.bytes.len();
+        if summary.topics[topic].kind != Kind::Other {
+            match unpack(data, &mut self.bytes) {
+                Ok(true) => summary.compressed(Compression::Zstd),
+                Ok(false) => {}
+                Err(Cause::Unreadable(why)) => {
+                    summary.damaged(format!("row {id}: a corrupt message was skipped ({why})"));
+                    self.bytes.truncate(start);
+                    return Ok(());
+                }
+                Err(cause) => return Err(cause),
+            }
+        }
+        self.rows.push((place, Entry { topic, record_ns }, start..self.bytes.len()));
+        Ok(())
+    }
+
+    fn declare(&mut self, connection: &Connection, summary: &mut Summary) -> rusqlite::Result<()> {
+        let query = "SELECT id, name, type, serialization_format FROM topics ORDER BY id";
+        let mut statement = connection.prepare(query)?;
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            let text = |column| row.get::<_, String>(column);
+            let topic = summary.declare(&text(1)?, &text(2)?, Encoding::named(&text(3)?));
+            self.topics.insert(row.get(0)?, topic);
+        }
+        Ok(())
+    }
+
+    /// Fills the batch, unless the table ends first.
+    fn query(&mut self, connection: &Connection, summary: &mut Summary) -> Result<(), Cause> {
+        let query =
+            "SELECT rowid, topic_id, timestamp, data FROM messages WHERE rowid > ? ORDER BY rowid";
+        let mut statement = connection.prepare(query).map_err(unreadable)?;
+        let mut rows = statement.query([self.last.unwrap_or(i64::MIN)]).map_err(unreadable)?;
+        while !self.is_full()
+            && let Some(row) = rows.next().map_err(unreadable)?
+        {
+            let number = |column| row.get::<_, i64>(column).map_err(unreadable);
+            let numbers @ [id, ..] = [number(0)?, number(1)?, number(2)?];
+            // Only a corrupt page gives rows out of order, and to follow it could be to loop.
+            if Some(id) <= self.last {
+                return Err(Cause::Unreadable("rows are out of order".into()));
+            }
+            self.push(Place::Row(id), numbers, blob(row, 3)?, summary)?;
+        }
+        Ok(())
+    }
 }
 
 impl Database {
     pub fn open(path: &Path, summary: &mut Summary) -> Result<Self, Cause> {
-        let connection = connect(path)?;
-        let mut topics = BTreeMap::new();
-        let mut declare = || -> rusqlite::Result<()> {
-            let query = "SELECT id, name, type, serialization_format FROM topics ORDER BY id";
-            let mut statement = connection.prepare(query)?;
-            let mut rows = statement.query([])?;
-            while let Some(row) = rows.next()? {
-                let text = |column| row.get::<_, String>(column);
-                let topic = summary.declare(&text(1)?, &text(2)?, Encoding::named(&text(3)?));
-                topics.insert(row.get(0)?, topic);
-            }
-            Ok(())
+        let pages = Pages::open(path)?;
+        let mut database = Self { feed: Feed::Ended, pages, batch: Batch::default(), given: 0 };
+        let connection = match database.pages.ends_in_a_page() {
+            // SQLite would complete the page with zeros, and give them as part of a message.
+            true => Err(Cause::Unreadable("it ends in the middle of a page".into())),
+            false => connect(path).and_then(|connection| {
+                database.batch.declare(&connection, summary).map_err(unreadable)?;
+                Ok(connection)
+            }),
         };
-        declare().map_err(unreadable)?;
-        let (rows, bytes) = (Vec::new(), Vec::new());
-        Ok(Self { connection, topics, rows, bytes, given: 0, next: Some(i64::MIN) })
+        match connection {
+            Ok(connection) => database.feed = Feed::Sqlite(connection),
+            Err(cause) => database.salvage(cause, summary)?,
+        }
+        Ok(database)
     }
 
-    fn fetch(&mut self, first: i64, summary: &mut Summary) -> Result<(), Cause> {
-        let query =
-            "SELECT rowid, topic_id, timestamp, data FROM messages WHERE rowid >= ? ORDER BY rowid";
-        let mut statement = self.connection.prepare(query).map_err(unreadable)?;
-        let mut rows = statement.query([first]).map_err(unreadable)?;
-        let mut next = first;
-        while self.bytes.len() < BATCH_BYTES && self.rows.len() < BATCH_ROWS {
-            let Some(row) = rows.next().map_err(unreadable)? else { return Ok(()) };
-            let number = |column| row.get::<_, i64>(column).map_err(unreadable);
-            let (id, topic, record_ns) = (number(0)?, number(1)?, number(2)?);
-            // Only a corrupt page gives rows out of order, and to follow it could be to loop.
-            next = (id.checked_add(1).filter(|_| id >= next))
-                .ok_or_else(|| Cause::Unreadable("rows are out of order".into()))?;
-            let Some(&topic) = self.topics.get(&topic) else {
-                summary.damaged(format!("row {id}: a message of an undeclared topic was skipped"));
-                continue;
-            };
-            let start = self.bytes.len();
-            if summary.topics[topic].kind != Kind::Other && unpack(row, 3, &mut self.bytes)? {
-                summary.compressed(Compression::Zstd);
+    /// Turns to the pages if `cause` is damage. A row's table is told by the types of its columns.
+    fn salvage(&mut self, cause: Cause, summary: &mut Summary) -> Result<(), Cause> {
+        let Cause::Unreadable(why) = cause else { return Err(cause) };
+        let fault = match (self.pages.cut(), self.batch.last.unwrap_or(0)) {
+            (Some(end), _) => format!("the file was cut short: it ends at byte {end}"),
+            (None, row) => format!("SQLite cannot read on after row {row} ({why})"),
+        };
+        summary.damaged(format!("{fault}; the whole messages in its pages were kept"));
+        let mut leaves = Vec::new();
+        for page in 0..self.pages.count() {
+            for cell in self.pages.cells(page)? {
+                let Some((id, columns)) = self.pages.row(cell)? else { continue };
+                if message(&columns).is_some() {
+                    leaves.push((id, page));
+                    break;
+                }
+                if let [
+                    Value::Null,
+                    Value::Text(name),
+                    Value::Text(datatype),
+                    Value::Text(format),
+                    ..,
+                ] = &columns[..]
+                    && let encoding @ (Encoding::Cdr | Encoding::Ros1) = Encoding::named(format)
+                {
+                    let declare = || summary.declare(name, datatype, encoding);
+                    self.batch.topics.entry(id).or_insert_with(declare);
+                }
             }
-            self.rows.push((id, Entry { topic, record_ns }, start..self.bytes.len()));
         }
-        self.next = Some(next);
+        leaves.sort_unstable();
+        let leaves = leaves.into_iter().rev().map(|(_, page)| page).collect();
+        self.feed = Feed::Salvage { leaves, cells: Vec::new() };
+        Ok(())
+    }
+
+    fn fill(&mut self, summary: &mut Summary) -> Result<(), Cause> {
+        while !self.batch.is_full() {
+            match &mut self.feed {
+                Feed::Sqlite(connection) => match self.batch.query(connection, summary) {
+                    Ok(()) if self.batch.is_full() => {}
+                    Ok(()) => self.feed = Feed::Ended,
+                    Err(cause) => self.salvage(cause, summary)?,
+                },
+                Feed::Salvage { leaves, cells } => {
+                    if let Some(cell) = cells.pop() {
+                        if let Some((id, columns)) = self.pages.row(cell)?
+                            && let Some((topic, record_ns, data)) = message(&columns)
+                            && Some(id) > self.batch.last
+                        {
+                            let numbers = [id, topic, record_ns];
+                            self.batch.push(Place::Cell(cell), numbers, data, summary)?;
+                        }
+                    } else if let Some(page) = leaves.pop() {
+                        cells.extend(self.pages.cells(page)?.into_iter().rev());
+                    } else {
+                        self.feed = Feed::Ended;
+                    }
+                }
+                Feed::Ended => break,
+            }
+        }
         Ok(())
     }
 }
 
 impl Source for Database {
     fn advance(&mut self, summary: &mut Summary) -> Result<Option<Entry>, Cause> {
-        if self.given == self.rows.len()
-            && let Some(first) = self.next.take()
-        {
-            self.rows.clear();
-            self.bytes.clear();
+        if self.given == self.batch.rows.len() {
+            self.batch.rows.clear();
+            self.batch.bytes.clear();
             self.given = 0;
-            match self.fetch(first, summary) {
-                Err(Cause::Unreadable(why)) => {
-                    let kept = self.rows.last().map_or(first.max(1) - 1, |row| row.0);
-                    summary.damaged(format!(
-                        "it is cut short or corrupt after row {kept}, and the rest is lost ({why})"
-                    ));
-                }
-                other => other?,
-            }
+            self.fill(summary)?;
         }
-        let entry = self.rows.get(self.given).map(|row| row.1);
+        let entry = self.batch.rows.get(self.given).map(|row| row.1);
         self.given += 1;
         Ok(entry)
     }
 
     fn bytes(&self) -> &[u8] {
-        &self.bytes[self.rows[self.given - 1].2.clone()]
+        &self.batch.bytes[self.batch.rows[self.given - 1].2.clone()]
     }
 
     fn place(&self) -> Place {
-        Place::Row(self.rows[self.given - 1].0)
+        self.batch.rows[self.given - 1].0.clone()
     }
 }
 
-/// The messages in the given rows.
-pub(super) fn read_rows(path: &Path, ids: &[i64]) -> Result<Vec<Vec<u8>>, Cause> {
-    let connection = connect(path)?;
+/// The topic, the time of recording and the data, if these are the columns of a message.
+fn message(columns: &[Value]) -> Option<(i64, i64, &[u8])> {
+    match columns {
+        [Value::Null, Value::Integer(topic), Value::Integer(record_ns), Value::Blob(data)] => {
+            Some((*topic, *record_ns, data))
+        }
+        _ => None,
+    }
+}
+
+/// The messages in the given rows and cells.
+pub(super) fn read_rows<'a>(
+    path: &Path,
+    places: impl Iterator<Item = &'a Place>,
+) -> Result<Vec<Vec<u8>>, Cause> {
+    // A file whose rows were all salvaged may be one that SQLite cannot open.
+    let (connection, mut pages) = (connect(path), Pages::open(path)?);
     let query = "SELECT data FROM messages WHERE rowid = ?";
-    let mut statement = connection.prepare(query).map_err(unreadable)?;
-    let read = |id: &i64| {
+    let mut statement = connection.as_ref().ok().and_then(|open| open.prepare(query).ok());
+    let read = |place: &Place| {
         let mut bytes = Vec::new();
-        let unpacked = statement.query_row([id], |row| Ok(unpack(row, 0, &mut bytes)));
-        unpacked.map_err(unreadable)?.map(|_| bytes)
+        match (place, &mut statement) {
+            (Place::Row(id), Some(statement)) => {
+                let mut copy = |row: &rusqlite::Row| unpack(blob(row, 0)?, &mut bytes);
+                statement.query_row([id], |row| Ok(copy(row))).map_err(unreadable)??
+            }
+            (Place::Cell(at), _) => {
+                let (_, columns) = pages.row(*at)?.ok_or_else(changed)?;
+                unpack(message(&columns).ok_or_else(changed)?.2, &mut bytes)?
+            }
+            _ => return Err(changed()),
+        };
+        Ok(bytes)
     };
-    ids.iter().map(read).collect()
+    places.map(read).collect()
+}
+
+fn blob<'a>(row: &'a rusqlite::Row, column: usize) -> Result<&'a [u8], Cause> {
+    row.get_ref(column).map_err(unreadable)?.as_bytes().map_err(unreadable)
 }
 
 /// Appends a message to `out`, and tells whether it was compressed. CDR never starts as zstd does.
-fn unpack(row: &rusqlite::Row, column: usize, out: &mut Vec<u8>) -> Result<bool, Cause> {
-    let data = row.get_ref(column).map_err(unreadable)?.as_bytes().map_err(unreadable)?;
+fn unpack(data: &[u8], out: &mut Vec<u8>) -> Result<bool, Cause> {
     let (start, is_compressed) = (out.len(), data.starts_with(ZSTD_MAGIC));
     if is_compressed {
         let mut frames = zstd::Decoder::with_buffer(data)?.take(MAX_CHUNK_BYTES + 1);
@@ -152,8 +293,6 @@ fn connect(path: &Path) -> Result<Connection, Cause> {
     }
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     let connection = Connection::open_with_flags(uri, flags).map_err(unreadable)?;
-    // Nothing can be written. This makes SQLite read a file that is shorter than its header says.
-    connection.execute_batch("PRAGMA writable_schema = ON").map_err(unreadable)?;
     let query = "SELECT count(*) FROM sqlite_schema
                  WHERE type = 'table' AND name IN ('topics', 'messages') AND rootpage > 0";
     match connection.query_row(query, [], |row| row.get(0)).map_err(unreadable)? {

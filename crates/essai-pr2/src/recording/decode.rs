@@ -3,6 +3,7 @@
 //! ROS 1 packs fields little-endian. ROS 2 uses CDR: four bytes give the byte order, numbers align
 //! to their size counted from there, strings end in a NUL, and headers have no sequence number.
 
+use super::open::ZSTD_MAGIC;
 use super::{CompressedImage, Content, Header, Kind, LaserScan, Link, RawImage, Transform};
 
 pub(super) const SECOND: i64 = 1_000_000_000;
@@ -38,6 +39,11 @@ pub(super) enum Flaw {
     Text,
     #[error("its encoding {0:#06x} is not plain CDR")]
     Prefix(u16),
+    #[error(
+        "it is compressed by itself, which is read only in db3 files; write the bag again with \
+         `ros2 bag convert` and no `compression_mode`"
+    )]
+    Compressed,
 }
 
 pub(super) struct Cursor<'a> {
@@ -57,11 +63,12 @@ impl<'a> Cursor<'a> {
         if encoding != Encoding::Cdr {
             return Ok(packed);
         }
-        let (&[high, low, _, _], bytes) = bytes.split_first_chunk().ok_or(Flaw::Short)?;
+        let (prefix @ &[high, low, _, _], bytes) = bytes.split_first_chunk().ok_or(Flaw::Short)?;
         let alignment = match (high, low) {
             (0, 0 | 1) => 8,
             // Version 2 of CDR.
             (0, 6 | 7) => 4,
+            _ if prefix == ZSTD_MAGIC => return Err(Flaw::Compressed),
             _ => return Err(Flaw::Prefix(u16::from_be_bytes([high, low]))),
         };
         Ok(Self { bytes, cdr: true, big_endian: low % 2 == 0, alignment, ..packed })

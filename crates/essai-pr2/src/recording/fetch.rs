@@ -24,6 +24,9 @@ pub(super) enum Place {
     Inflated(Arc<Chunk>, Range<u32>),
     /// Of a database, or of a text file.
     Row(#[cfg_attr(not(feature = "db3"), allow(dead_code))] i64),
+    /// Where a row starts in a damaged database.
+    #[cfg(feature = "db3")]
+    Cell(u64),
 }
 
 /// Where a message is in its recording.
@@ -101,10 +104,8 @@ impl Fetcher {
         inflater: &mut Inflater,
     ) -> Result<Vec<Vec<u8>>, Cause> {
         #[cfg(feature = "db3")]
-        if let rows @ [_, ..] =
-            &group.iter().filter_map(|each| each.place.row()).collect::<Vec<_>>()[..]
-        {
-            return super::db3::read_rows(path, rows);
+        if matches!(group[0].place, Place::Row(_) | Place::Cell(_)) {
+            return super::db3::read_rows(path, group.iter().map(|address| &address.place));
         }
         let file = SharedFile::open(path)?;
         let inflated = match &group[0].place {
@@ -113,7 +114,6 @@ impl Fetcher {
             }
             _ => Arc::default(),
         };
-        let changed = || Cause::Unsupported("the file changed while it was being read".into());
         let read = |address: &&Address| match &address.place {
             Place::Bytes(Range { start, end }) => {
                 let mut bytes = vec![0; (end - start) as usize];
@@ -123,7 +123,7 @@ impl Fetcher {
             Place::Inflated(_, Range { start, end }) => {
                 inflated.get(*start as usize..*end as usize).map(<[u8]>::to_vec).ok_or_else(changed)
             }
-            Place::Row(_) => Err(changed()),
+            _ => Err(changed()),
         };
         group.iter().map(read).collect()
     }
@@ -153,11 +153,8 @@ impl Fetcher {
     }
 }
 
-#[cfg(feature = "db3")]
-impl Place {
-    fn row(&self) -> Option<i64> {
-        if let Self::Row(row) = self { Some(*row) } else { None }
-    }
+pub(super) fn changed() -> Cause {
+    Cause::Unsupported("the file changed while it was being read".into())
 }
 
 /// An image that stays on disk until it is asked for. It is cheap to keep, and any thread may

@@ -135,7 +135,9 @@ impl Manifest {
             let ranges = read_ranges(&path)?;
             let step = FIELD_OF_VIEW / ranges.len().max(1) as f64;
             let [angle_min, angle_increment] = match columns.angles {
-                Some([first, step]) => [radians(&row, first, "")?, row.number(step)?],
+                Some([first, step]) => {
+                    [radians(&row, first, "")?, increment(&row, step, ranges.len())?]
+                }
                 None => [(step - FIELD_OF_VIEW) / 2.0, step],
             }
             .map(|angle| angle as f32);
@@ -199,6 +201,17 @@ fn radians(row: &essai_table::Row, column: Column, advice: &str) -> Result<f64, 
             .into());
     }
     Ok(angle)
+}
+
+/// Beams that go round more than once are far likelier to have their step in degrees.
+fn increment(row: &essai_table::Row, column: Column, beams: usize) -> Result<f64, Cause> {
+    let step = row.number(column)?;
+    // A step that was rounded up makes a full circle overlap a little.
+    if step.abs() * beams.saturating_sub(1) as f64 > 1.2 * TAU {
+        let why = format!("takes {beams} beams past a full turn; it must be in radians");
+        return Err(row.error(column, why).into());
+    }
+    Ok(step)
 }
 
 fn role(row: &essai_table::Row, column: Column) -> Result<Role, Cause> {

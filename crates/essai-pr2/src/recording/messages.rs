@@ -1,5 +1,7 @@
 //! The stream of a recording's messages.
 
+use std::path::Path;
+
 use super::decode::{Cursor, Flaw};
 use super::error::blame;
 use super::fetch::{Address, Place};
@@ -102,7 +104,8 @@ impl<'a> Messages<'a> {
     }
 
     fn open_next(&mut self) -> Result<bool, Cause> {
-        let (ended, summary) = (self.source.take().is_some(), &mut self.summary);
+        self.source = None;
+        let (ended, summary) = (self.opened == self.recording.parts.len(), &mut self.summary);
         let Some(path) = self.recording.parts.get(self.opened) else {
             return match summary.damage.first().filter(|_| ended && summary.messages() == 0) {
                 Some(damage) => Err(Cause::Unreadable(damage.description.clone())),
@@ -111,23 +114,38 @@ impl<'a> Messages<'a> {
         };
         self.opened += 1;
         summary.file.clone_from(path);
-        self.source = Some(match self.recording.format() {
+        match Self::open(self.recording, path, summary) {
+            Ok(source) => self.source = Some(source),
+            // One part that stops inside its header must not cost the others.
+            Err(cause @ (Cause::Unreadable(_) | Cause::Length { .. }))
+                if self.recording.parts.len() > 1 =>
+            {
+                summary.damaged(format!("this part was skipped: {cause}"));
+            }
+            Err(cause) => return Err(cause),
+        }
+        Ok(true)
+    }
+
+    fn open(
+        recording: &Recording,
+        path: &Path,
+        summary: &mut Summary,
+    ) -> Result<Box<dyn Source>, Cause> {
+        Ok(match recording.format() {
             Format::Ros1 => Box::new(Walk::<Ros1>::open(path, summary)?),
             #[cfg(feature = "mcap")]
             Format::Mcap => Box::new(Walk::<super::mcap::Mcap>::open(path, summary)?),
             #[cfg(feature = "db3")]
             Format::Db3 => Box::new(super::db3::Database::open(path, summary)?),
-            Format::Carmen | Format::Manifest => {
-                Box::new(Transcoder::new(Rows::open(self.recording)?))
-            }
+            Format::Carmen | Format::Manifest => Box::new(Transcoder::new(Rows::open(recording)?)),
             #[allow(unreachable_patterns, reason = "it depends on the features")]
             format => {
                 return Err(Cause::Unsupported(format!(
                     "this build cannot read a {format}; turn on essai-pr2's features `mcap` and `db3`"
                 )));
             }
-        });
-        Ok(true)
+        })
     }
 }
 

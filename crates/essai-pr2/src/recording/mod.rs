@@ -56,6 +56,8 @@ mod observation;
 mod observe;
 mod open;
 mod overview;
+#[cfg(feature = "db3")]
+mod pages;
 mod picture;
 mod ranges;
 mod ros1;

@@ -66,12 +66,7 @@ impl Recording {
         let mut recording =
             Self { path: path.to_owned(), format, parts: Vec::new(), others: Vec::new(), missing };
         for part in parts {
-            // A recorder that loses power leaves its last file empty.
             let is_first = recording.parts.is_empty();
-            if !is_first && fs::metadata(&part).map_err(blame(&part))?.len() == 0 {
-                recording.missing.push(name_of(&part));
-                continue;
-            }
             if !is_first && sniff(&part).map_err(blame(&part))? != format {
                 let why = format!("it is not a {format}, as the first file of its folder is");
                 return Err(blame(&part)(Cause::Unsupported(why)));
@@ -116,7 +111,7 @@ impl Recording {
         let mut summary = Summary::default();
         summary.file.clone_from(&self.path);
         for name in &self.missing {
-            summary.damaged(format!("its part {} is missing or empty", printable(name)));
+            summary.damaged(format!("its part {} is missing or unreadable", printable(name)));
         }
         summary
     }
@@ -196,6 +191,20 @@ struct Folder {
 
 impl Folder {
     fn of(path: &Path) -> Result<Self, Cause> {
+        let mut folder = Self::listed(path)?;
+        if folder.parts.len() > 1 {
+            // A recorder that loses power leaves its last file empty, or full of zeros.
+            let is_blank = |part: &PathBuf| matches!(sniff(part), Err(Cause::NotARecording(_)));
+            let (blank, rest): (Vec<_>, Vec<_>) = folder.parts.iter().cloned().partition(is_blank);
+            if !rest.is_empty() {
+                folder.missing.extend(blank.iter().map(|part| name_of(part)));
+                folder.parts = rest;
+            }
+        }
+        Ok(folder)
+    }
+
+    fn listed(path: &Path) -> Result<Self, Cause> {
         if !path.is_dir() {
             return Ok(Self { parts: vec![path.to_owned()], ..Self::default() });
         }

@@ -206,7 +206,7 @@ fn a_folder_of_numbered_parts_is_one_recording() {
     }
     let (scans, summary) = saved.read().unwrap();
     assert_eq!(numbers(&scans), [0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 11]);
-    assert_eq!(summary.damage[0].description, "its part 5 is missing or empty");
+    assert_eq!(summary.damage[0].description, "its part 5 is missing or unreadable");
     assert_eq!(Recording::open(&saved.path).unwrap().files().count(), 11);
     assert_eq!(saved.observe(&Selection::default()).unwrap().len(), 11);
     std::fs::write(saved.path.join("other.bag"), b"").unwrap();

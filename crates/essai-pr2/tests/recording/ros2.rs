@@ -143,8 +143,72 @@ fn a_db3_folder_is_read_in_its_listed_order_and_left_as_it_was() {
     assert_eq!(numbers(&saved), Vec::from_iter(400..410));
     assert_eq!(
         saved.read().unwrap().1.damage[0].description,
-        "its part b_2.db3 is missing or empty"
+        "its part b_2.db3 is missing or unreadable"
     );
+}
+
+/// Scan `k` is whole if its ranges and all that follows them are in the file.
+fn holds_scan(file: &[u8], k: u32) -> bool {
+    let scan = messages(k..k + 1).next().unwrap().1;
+    file.windows(scan.len()).any(|bytes| bytes[4..8] == scan[4..8] && bytes == scan)
+}
+
+fn scan_numbers(file: &[u8]) -> Vec<u32> {
+    let saved = Saved::new(file);
+    assert_eq!(saved.read().unwrap().1.faults, 1);
+    let number = |seen: &Observation| {
+        let k = seen.scan.beams[0].hit().unwrap();
+        assert!(seen.scan.beams.iter().all(|beam| beam.hit() == Some(k)));
+        k as u32
+    };
+    saved.observe(&Selection::default()).unwrap().iter().map(number).collect()
+}
+
+#[test]
+fn a_damaged_database_keeps_every_whole_row_wherever_its_inner_pages_are() {
+    // Small pages give a deep tree, whose inner pages lie after the first leaves.
+    let saved = Saved::new(b"");
+    Connection::open(&saved.path)
+        .unwrap()
+        .execute_batch("PRAGMA page_size = 1024; VACUUM")
+        .unwrap();
+    drop(database(&saved.path, 1..120, false));
+    let whole = fs::read(&saved.path).unwrap();
+    let mut holed = whole.clone();
+    holed[40 << 10..44 << 10].fill(0);
+    for file in [&whole[..50 << 10], &whole[..70_001], &whole[..whole.len() - 1100], &holed] {
+        let expected: Vec<_> = (1..120).filter(|&k| holds_scan(file, k)).collect();
+        assert!((20..119).contains(&expected.len()), "{}", expected.len());
+        assert_eq!(scan_numbers(file), expected);
+    }
+}
+
+#[test]
+fn a_row_that_spans_pages_is_kept_whole_or_not_at_all() {
+    let saved = Saved::new(b"");
+    Connection::open(&saved.path).unwrap().execute_batch("PRAGMA page_size = 512; VACUUM").unwrap();
+    let recorder = database(&saved.path, 1..1, false);
+    for (_, scan) in messages(1..11).step_by(2) {
+        recorder.execute("INSERT INTO messages VALUES (NULL, 4, -5, ?)", [scan]).unwrap();
+    }
+    drop(recorder);
+    let whole = fs::read(&saved.path).unwrap();
+    for lost in [100, 512, 700] {
+        assert_eq!(scan_numbers(&whole[..whole.len() - lost]), Vec::from_iter(1..10));
+    }
+}
+
+#[test]
+fn a_part_without_a_whole_header_costs_only_itself() {
+    let mut saved = Saved::new(b"");
+    saved.path = saved.folder.path().join("run");
+    fs::create_dir(&saved.path).unwrap();
+    let part = |number: u32| saved.path.join(format!("b_{number}.db3"));
+    database(&part(1), 1..5, false);
+    fs::write(part(0), [0; 5000]).unwrap();
+    fs::write(part(2), &fs::read(part(1)).unwrap()[..20]).unwrap();
+    assert_eq!(numbers(&saved), [1, 2, 3, 4]);
+    assert_eq!(saved.read().unwrap().1.faults, 2);
 }
 
 #[test]
@@ -159,7 +223,7 @@ fn an_interrupted_or_cut_database_keeps_what_is_whole() {
     let cut = Saved::new(&bytes[..bytes.len() / 2]);
     let (scans, summary) = cut.read().unwrap();
     assert!((40..50).contains(&scans.len()), "{}", scans.len());
-    assert!(summary.damage[0].description.contains("cut short or corrupt after row"));
+    assert!(summary.damage[0].description.contains("cut short"));
 
     let other = Saved::new(b"");
     Connection::open(&other.path).unwrap().execute_batch("CREATE TABLE people(name)").unwrap();

@@ -82,6 +82,7 @@ fn slips_in_a_manifest_are_named() {
     let cases = [
         ("scan,x,y\nb.csv,0,0\n", "1", "line 2, column `scan`: `b.csv` is not a file"),
         ("scan,x,y,heading\na.csv,0,0,45\n", "1", "`heading_degrees`"),
+        ("scan,label,angle_min,angle_increment\na.csv,hall,0,45\n", "1 2", "in radians"),
         ("scan,x,y\na.csv,,0\n", "1", "line 2, column `x`"),
         ("scan,x\na.csv,0\n", "1", "no column named `y`"),
         ("scan,label,split\na.csv,hall,exam\n", "1", "is not train, validation or test"),
