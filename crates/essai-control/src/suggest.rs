@@ -3,38 +3,127 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
+use crate::flow::{Flow, LANES};
 use crate::problem::noise;
-use crate::{Error, Problem, Scheme};
+use crate::{Definition, Domain, Error, Problem, Scheme};
 
 const PROBES: usize = 256;
 /// The most holds to suggest. The longest, of 32 steps, sets the cost.
 const MOST_HOLDS: u32 = 6;
+/// The most where only a running reward counts. More would mostly pick out the most flattering
+/// interpolation.
+const MOST_RUNNING_HOLDS: u32 = 3;
+const MOST_SUBSTEPS: f64 = 64.0;
 
 impl Scheme {
     /// A scheme for a grid with this many `cells` on an axis, and these `holds` or else the best
     /// number.
     ///
-    /// With `T` the [`crossing_time`], that is one hold of `T/√cells`. But without noise, and with a
-    /// constant reward, only where and when the episode ends counts, so switches must be timed well.
-    /// Then there are several holds, the shortest of `T/cells`, or `T/8√cells` past 64 cells; or
-    /// one of `T/3√cells`. Exits are trimmed.
+    /// With `T` the [`crossing_time`], noise takes one hold of `T/√cells`. Without noise there are
+    /// three, the shortest of `T/4√cells`. If the reward is constant or there is a terminal set,
+    /// switches must be timed better: there are up to six, the shortest of `T/8√cells`. Of several
+    /// none is under `T/cells`, and a single one without noise lasts `T/3√cells`. Exits are trimmed,
+    /// and the substeps are [`resolving`](Self::resolving).
     pub fn suggested(
         problem: &dyn Problem,
         cells: usize,
         holds: Option<usize>,
     ) -> Result<Self, Error> {
         let Survey { crossing, reward_varies } = survey(problem)?;
-        // Elsewhere, a choice among holds mostly picks out the most flattering interpolation.
-        let (is_race, cells) = (problem.domain().noises == 0 && !reward_varies, cells.max(2));
-        let holds =
-            holds.unwrap_or(if is_race { cells.ilog2().min(MOST_HOLDS) as usize } else { 1 });
-        let step = match (holds, is_race) {
-            (1, false) => crossing / (cells as f64).sqrt(),
-            (1, true) => crossing / (3.0 * (cells as f64).sqrt()),
-            _ => crossing / (cells as f64).min(8.0 * (cells as f64).sqrt()),
+        let (is_noisy, cells) = (problem.domain().noises > 0, cells.max(2));
+        let (most, fineness) = if !reward_varies || has_terminal_set(problem) {
+            (MOST_HOLDS, 8.0)
+        } else {
+            (MOST_RUNNING_HOLDS, 4.0)
         };
-        Ok(Self::new(step).holds(holds).trim(true))
+        let holds = holds.unwrap_or(if is_noisy { 1 } else { cells.ilog2().min(most) as usize });
+        let root = (cells as f64).sqrt();
+        let step = match (holds, is_noisy) {
+            (1, true) => crossing / root,
+            (1, false) => crossing / (3.0 * root),
+            _ => crossing / (cells as f64).min(fineness * root),
+        };
+        Self::new(step).holds(holds).trim(true).resolving(problem, cells)
     }
+
+    /// Raises the substeps until a step misses nothing that this many `cells` on an axis can show.
+    ///
+    /// With a terminal set, which a longer one could jump, a substep crosses about one cell at the
+    /// mean speed. Otherwise it is as long as gives nearly the same flows and rewards as that.
+    pub fn resolving(self, problem: &dyn Problem, cells: usize) -> Result<Self, Error> {
+        self.check(problem)?;
+        let crossed = self.step * cells as f64 / crossing_time(problem)?;
+        let finest = (crossed.round().min(MOST_SUBSTEPS) as usize).max(self.substeps);
+        if finest == self.substeps || has_terminal_set(problem) {
+            return Ok(self.substeps(finest));
+        }
+        let (exact, mut substeps) = (landings(problem, self.step, finest)?, self.substeps);
+        while substeps < finest && !agree(&landings(problem, self.step, substeps)?, &exact, cells) {
+            substeps *= 2;
+        }
+        Ok(self.substeps(substeps.min(finest)))
+    }
+}
+
+fn random_state(domain: &Domain, rng: &mut Pcg64) -> Vec<f64> {
+    domain.axes.iter().map(|axis| axis.at(rng.random())).collect()
+}
+
+/// Expressions say so. A Rust type is asked about the middle of the box and random states.
+fn has_terminal_set(problem: &dyn Problem) -> bool {
+    if let Some(Definition::Formulas(formulas)) = problem.definition() {
+        return formulas.terminal.is_some();
+    }
+    let (domain, mut rng) = (problem.domain(), Pcg64::seed_from_u64(0));
+    let middle: Vec<f64> = domain.axes.iter().map(|axis| axis.at(0.5)).collect();
+    problem.is_terminal(&middle)
+        || (0..8 * PROBES).any(|_| problem.is_terminal(&random_state(domain, &mut rng)))
+}
+
+/// Where one step leads, in widths of the box, and what it pays.
+struct Landing {
+    place: Vec<f64>,
+    reward: f64,
+}
+
+/// A step from each of some fixed states, unless it ends the episode.
+fn landings(
+    problem: &dyn Problem,
+    step: f64,
+    substeps: usize,
+) -> Result<Vec<Option<Landing>>, Error> {
+    let (domain, mut rng) = (problem.domain(), Pcg64::seed_from_u64(0));
+    let (mut flow, mut all) = (Flow::new(problem), Vec::new());
+    for _ in 0..2 * PROBES / LANES {
+        let points: Vec<f64> = (0..LANES).flat_map(|_| random_state(domain, &mut rng)).collect();
+        let u = &domain.actions[rng.random_range(0..domain.actions.len())];
+        flow.start(&points, |_| step / substeps as f64);
+        (0..substeps).try_for_each(|_| flow.advance(u))?;
+        all.extend((0..LANES).map(|lane| {
+            let rows = flow.x.chunks_exact(LANES).zip(&domain.axes);
+            let place = rows.map(|(row, axis)| row[lane] / axis.width()).collect();
+            (!flow.ended[lane]).then(|| Landing { place, reward: flow.paid[lane] })
+        }));
+    }
+    Ok(all)
+}
+
+/// Whether on average `rough` lands within a twentieth of a cell of `exact`, and pays the same to
+/// within a hundredth of the rewards' deviation.
+fn agree(rough: &[Option<Landing>], exact: &[Option<Landing>], cells: usize) -> bool {
+    let pairs = || rough.iter().zip(exact).filter_map(|(a, b)| a.as_ref().zip(b.as_ref()));
+    let count = pairs().count().max(1) as f64;
+    let mean = pairs().map(|(_, exact)| exact.reward).sum::<f64>() / count;
+    let (mut strayed, mut mispaid, mut spread) = (0.0, 0.0, 0.0);
+    for (rough, exact) in pairs() {
+        let gaps = rough.place.iter().zip(&exact.place).map(|(a, b)| (a - b).abs());
+        // The two ends of a periodic axis are one place.
+        strayed += gaps.map(|gap| gap.min(1.0 - gap)).fold(0.0, f64::max);
+        mispaid += (rough.reward - exact.reward).abs();
+        // The second term lets a constant reward pass.
+        spread += (exact.reward - mean).abs() + 1e-3 * mean.abs();
+    }
+    strayed * cells as f64 <= 0.05 * count && mispaid <= 0.01 * spread
 }
 
 /// The time to cross the box along the fastest axis, at the mean speed over states and actions.
@@ -59,7 +148,7 @@ fn survey(problem: &dyn Problem) -> Result<Survey, Error> {
     let (mut total, mut count) = (0.0, 0.0_f64);
     let (mut first_reward, mut reward_varies) = (None, false);
     for _ in 0..PROBES {
-        let x: Vec<f64> = domain.axes.iter().map(|axis| axis.at(rng.random())).collect();
+        let x = random_state(domain, &mut rng);
         let u = &domain.actions[rng.random_range(0..domain.actions.len())];
         if problem.is_terminal(&x) {
             continue;

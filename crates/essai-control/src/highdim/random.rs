@@ -144,7 +144,8 @@ impl Random {
         let spacing = (points.max(1) as f64).powf(-1.0 / problem.domain().dimension() as f64);
         let step = 1.4 * time * spacing.sqrt();
         let branches = (diffusion(problem)? * step).sqrt() > spacing / 2.0;
-        Ok(Self::new(points, Scheme::new(step).substeps(2).branches(branches).trim(true)))
+        let scheme = Scheme::new(step).substeps(2).branches(branches).trim(true);
+        Ok(Self::new(points, scheme.resolving(problem, spacing.recip().round() as usize)?))
     }
 
     /// Refuses settings out of range, and a chain that could not be stored.

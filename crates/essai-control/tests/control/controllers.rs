@@ -38,19 +38,78 @@ fn noisy_episodes_earn_the_optimal_value_on_average() {
     assert_abs_diff_eq!(mean, exact, epsilon = 0.04);
 }
 
+/// What the default controller on 65² nodes promises at `start`, and what it earns from there.
+fn promised_and_earned(fields: serde_json::Value, start: [f64; 2], duration: f64) -> [f64; 2] {
+    let problem = problem(fields);
+    let scheme = suggested(&*problem, 65);
+    let (controller, mut rng) = (controller(problem, 65, scheme), Pcg64::seed_from_u64(0));
+    let episodes = Rollout::new(0.02, duration).run(&controller, &start, 1, &mut rng).unwrap();
+    [controller.value(&start).unwrap().unwrap(), episodes[0].total]
+}
+
 #[test]
 fn a_swinging_pendulum_earns_about_what_its_value_promises() {
-    let pendulum = problem(json!({
+    let pendulum = json!({
         "states": ["a", "s"], "low": ["-pi", "-4"], "high": ["pi", "4"], "periodic": ["a"],
-        "walls": ["s"], "drift": ["s", "sin(a) - 0.05*s + 0.2*u"], "reward": "cos(a)",
-        "discount_rate": 0.1,
-    }));
-    let scheme = suggested(&*pendulum, 65);
-    let (controller, start) = (controller(pendulum, 65, scheme), [3.0, 0.0]);
-    let episodes =
-        Rollout::new(0.05, 80.0).run(&controller, &start, 1, &mut Pcg64::seed_from_u64(0));
-    let promised = controller.value(&start).unwrap().unwrap();
-    assert_abs_diff_eq!(episodes.unwrap()[0].total, promised, epsilon = 0.3);
+        "walls": ["s"], "drift": ["s", "sin(a) - 0.05*s + 0.4*u"], "discount_rate": 0.1,
+        "reward": "cos(a) - 0.02*u^2", "actions": [[-1], [0], [1]],
+    });
+    let [promised, earned] = promised_and_earned(pendulum, [2.7, 0.3], 80.0);
+    assert_abs_diff_eq!(earned, promised, epsilon = 0.2);
+}
+
+#[test]
+fn a_regulator_without_noise_comes_to_rest() {
+    // Without the discount, x costs 1/3 at full speed and y costs 1/2.
+    let regulator = json!({
+        "states": ["x", "y"], "low": ["-2"], "high": ["2"], "walls": ["x", "y"],
+        "drift": ["u", "-y"], "reward": "-x^2 - y^2", "discount_rate": 0.01,
+        "actions": [[-1], [0], [1]],
+    });
+    let [promised, earned] = promised_and_earned(regulator, [1.0, 1.0], 100.0);
+    assert_abs_diff_eq!(promised, -0.83, epsilon = 0.01);
+    // It may rest half a step, 0.055, short of 0. Over the duration that costs up to 0.19.
+    assert!((-1.02..-0.82).contains(&earned), "{earned}");
+}
+
+#[test]
+fn a_small_control_cost_does_not_make_a_target_be_missed() {
+    // The origin is 2 time units away, and the disc about 0.1 nearer.
+    let race = json!({
+        "states": ["x", "v"], "low": ["-3"], "high": ["3"], "walls": ["x", "v"],
+        "drift": ["v", "u"], "reward": "-1 - 0.01*u^2", "terminal": "x^2 + v^2 < 0.01",
+        "discount_rate": 0.1, "actions": [[-1], [0], [1]],
+    });
+    for value in promised_and_earned(race, [1.0, 0.0], 20.0) {
+        assert_abs_diff_eq!(value, -10.1 * (1.0 - (-0.19_f64).exp()), epsilon = 0.06);
+    }
+}
+
+#[test]
+fn a_thin_obstacle_is_not_jumped() {
+    // Round the wall, x = 0.7 is over 1.9 away and worth under 0.39. Through it, it is worth 0.55.
+    let wall = "abs(x) < 0.06 and y < 0.6";
+    let (ends, pays) = (format!("x > 0.7 or ({wall})"), format!("-50*({wall})"));
+    for (terminal, reward) in [(&*ends, "0"), ("x > 0.7", &*pays)] {
+        let walk = problem(json!({
+            "states": ["x", "y"], "walls": ["x", "y"], "actions": [[0], [5.497787]], "levels": 8,
+            "drift": ["cos(u)", "sin(u)"], "noise": ["0.02"], "discount_rate": 0.5,
+            "terminal": terminal, "reward": reward, "exit_reward": "if(x > 0.6, 1, -1)",
+        }));
+        let scheme = suggested(&*walk, 65);
+        let value = controller(walk, 65, scheme).value(&[-0.5, -0.5]).unwrap().unwrap();
+        assert!((0.3..0.39).contains(&value), "{value}");
+    }
+}
+
+#[test]
+fn substeps_rise_for_a_narrow_reward_and_not_for_a_smooth_one() {
+    let substeps = |reward| {
+        let problem = problem(json!({"noise": ["0.02"], "walls": ["x"], "reward": reward}));
+        suggested(&*problem, 65).substeps
+    };
+    assert!(substeps("abs(x) < 0.05") >= 4);
+    assert!(substeps("-x^2") <= 2);
 }
 
 /// A small controller of each sort, for a walk to either end of `[−1,1]`, of which the right pays 2.
