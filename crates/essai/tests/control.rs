@@ -64,6 +64,24 @@ fn every_grid_solves_a_problem_given_as_flags() {
 }
 
 #[test]
+fn a_key_of_another_method_selects_it() {
+    let folder = TempDir::new().unwrap();
+    let metrics = |keys| control(&folder, &format!("{WALK} --drift u {keys}")).unwrap();
+    assert!(number(&metrics("--max-nodes 100"), "node_count") > 65.0);
+    assert_eq!(number(&metrics("--samples 2"), "unseen_pairs"), 0.0);
+}
+
+#[test]
+fn a_value_that_its_controller_does_not_earn_is_noted() {
+    let folder = TempDir::new().unwrap();
+    for (nodes, is_noted) in [(9, true), (65, false)] {
+        control(&folder, &format!("hill --nodes {nodes} --out {nodes}")).unwrap();
+        let page = fs::read_to_string(folder.path().join(format!("{nodes}/report.html"))).unwrap();
+        assert_eq!(page.contains("the solution is rough here"), is_noted);
+    }
+}
+
+#[test]
 fn recorded_transitions_need_no_dynamics() {
     let folder = TempDir::new().unwrap();
     let mut table = "x,u,reward,next_x,ended\n".to_owned();

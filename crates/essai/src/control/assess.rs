@@ -17,6 +17,8 @@ pub(super) const MOST_TABLE_ROWS: usize = 3_000_000;
 const MOST_DECISIONS: f64 = 10_000.0;
 /// The most decisions that all rollouts together may keep.
 const MOST_KEPT: f64 = 2e7;
+/// The share of the value by which the return may miss it without a note.
+const MOST_MISSED: f64 = 0.2;
 
 /// What a method found.
 pub(super) struct Found {
@@ -165,18 +167,51 @@ impl AssessKeys {
             self.rollouts.unwrap_or(0),
             &mut run.rng("rollouts"),
         );
-        report_episodes(problem, &episodes.map_err(failure)?, &mut outcome, run);
+        let episodes = episodes.map_err(failure)?;
+        report_episodes(problem, &episodes, &mut outcome, run);
+        if let Some(note) = self.broken_promise(controller, &episodes) {
+            outcome.note(note);
+        }
         Ok(outcome)
+    }
+
+    /// Says so if the episodes earn something else than the value of their start, beyond chance.
+    fn broken_promise(&self, controller: &Controller, episodes: &[Episode]) -> Option<String> {
+        let (domain, values) = (controller.problem().domain(), controller.values()?);
+        let promised = controller.value(&self.start).ok()??;
+        let lifetimes = domain.discount_rate * self.duration?;
+        let is_whole = lifetimes >= 5.0 || episodes.iter().all(|episode| episode.ended);
+        let (earned, error) = mean_return(episodes)?;
+        let error = error.or((domain.noises == 0).then_some(0.0))?;
+        // A value near 0 is judged by the size of those along the box's diagonal.
+        let diagonal = (1..=9).map(|tenth| {
+            let x: Vec<f64> = domain.axes.iter().map(|a| a.at(f64::from(tenth) / 10.0)).collect();
+            values.value(&x).abs()
+        });
+        let size = promised.abs().max(diagonal.sum::<f64>() / 9.0);
+        (is_whole && (promised - earned).abs() > MOST_MISSED * size + 3.0 * error).then(|| {
+            format!(
+                "The start's value is {promised:.4}, but the controller earns {earned:.4} from \
+                 there: the solution is rough here. See whether a finer one brings them together."
+            )
+        })
     }
 }
 
+/// The mean return, with its standard error if there are several episodes.
+fn mean_return(episodes: &[Episode]) -> Option<(f64, Option<f64>)> {
+    let count = episodes.len() as f64;
+    let mean = episodes.iter().map(|episode| episode.total).reduce(|a, b| a + b)? / count;
+    let squares: f64 = episodes.iter().map(|episode| (episode.total - mean).powi(2)).sum();
+    Some((mean, (count > 1.0).then(|| (squares / (count - 1.0) / count).sqrt())))
+}
+
 fn report_episodes(problem: &dyn Problem, episodes: &[Episode], outcome: &mut Outcome, run: &Run) {
-    let (Some(first), count) = (episodes.first(), episodes.len() as f64) else { return };
-    let mean = episodes.iter().map(|episode| episode.total).sum::<f64>() / count;
+    let Some((mean, error)) = mean_return(episodes) else { return };
+    let (first, count) = (&episodes[0], episodes.len() as f64);
     outcome.metric("return", mean);
-    if episodes.len() > 1 {
-        let squares: f64 = episodes.iter().map(|episode| (episode.total - mean).powi(2)).sum();
-        outcome.metric("return_error", (squares / (count - 1.0) / count).sqrt());
+    if let Some(error) = error {
+        outcome.metric("return_error", error);
     }
     let ends: Vec<f64> =
         episodes.iter().filter(|one| one.ended).flat_map(|one| one.times.last()).copied().collect();

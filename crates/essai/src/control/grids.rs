@@ -23,7 +23,7 @@ pub(super) struct GridKeys {
     /// The shortest time for which the look-ahead holds an action. By default, from the speeds.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub step: Option<f64>,
-    /// The Runge-Kutta steps in each `step`.
+    /// The Runge-Kutta steps in each `step`. By default, enough to miss nothing a cell wide.
     #[schemars(range(min = 1, max = 1000))]
     pub substeps: Option<usize>,
     /// An action may be held for 1, 2, 4... steps: this many lengths. Noise allows only 1.
@@ -82,6 +82,16 @@ impl GridKeys {
         self.transitions.is_some()
     }
 
+    /// The method that the keys given belong to, if they say. `max_nodes` refines a sparse grid too.
+    pub fn implied(&self, is_sparse: bool) -> Option<Method> {
+        let refines = self.max_nodes.is_some() && !is_sparse;
+        if refines || self.criterion.is_some() || self.share.is_some() {
+            Some(Method::Adaptive)
+        } else {
+            self.samples.map(|_| Method::ModelFree)
+        }
+    }
+
     fn counts(&self) -> &[usize] {
         match &self.nodes {
             Some(Nodes::All(count)) => std::slice::from_ref(count),
@@ -106,7 +116,10 @@ impl GridKeys {
         let cells = (logs.sum::<f64>() / counts.len() as f64).exp().round() as usize;
         let mut scheme = Scheme::suggested(problem, cells, self.holds)?;
         scheme.step = self.step.unwrap_or(scheme.step);
-        Ok(scheme.substeps(self.substeps.unwrap_or(1)))
+        match self.substeps {
+            Some(substeps) => Ok(scheme.substeps(substeps)),
+            None => scheme.substeps(1).resolving(problem, cells),
+        }
     }
 
     fn refinement(&self, start: &[f64]) -> Refinement {
@@ -152,6 +165,7 @@ impl GridKeys {
         *self = Self {
             step: Some(scheme.step),
             holds: Some(scheme.holds).filter(|_| !is_learned),
+            substeps: Some(scheme.substeps).filter(|_| !is_learned),
             max_nodes: is_adaptive.then(|| self.max_nodes.unwrap_or((5 * grid.count()).max(1000))),
             criterion: is_adaptive.then(|| self.criterion.unwrap_or(Score::Influence)),
             share: self.share.filter(|_| is_adaptive),

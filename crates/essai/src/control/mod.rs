@@ -49,7 +49,7 @@ pub(crate) struct Control {
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Method {
-    /// by the problem's dimension and horizon
+    /// by the problem's dimension and horizon, and the keys given
     #[default]
     Auto,
     /// a Markov chain on a uniform grid, with Kuhn interpolation
@@ -84,7 +84,8 @@ impl Control {
         } else if domain.horizon.is_some() {
             Method::Gradient
         } else {
-            self.high.implied().unwrap_or(if is_large { Method::Sparse } else { Method::Uniform })
+            let implied = self.high.implied().or(self.grid.implied(is_large));
+            implied.unwrap_or(if is_large { Method::Sparse } else { Method::Uniform })
         }
     }
 
