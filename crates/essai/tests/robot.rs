@@ -139,6 +139,9 @@ fn a_driving_robot_trains_in_its_map_then_replays_and_steps_without_poses() {
         ("{}", "expected `scan`"),
         ("scan", "line 1"),
         (r#"{"scan":{"angle_min":0,"angle_increment":0.1,"ranges":[1]}}"#, "field of view"),
+        (r#"{"scan":{"angle_min":-3,"angle_increment":2,"ranges":[NaN,0,NaN]}}"#, "no reading"),
+        (r#"{"scan":{"angle_min":-90,"angle_increment":90,"ranges":[1,1,1]}}"#, "radians"),
+        (&format!(r#"{{"scan":{{"header":{}"#, "[".repeat(200_000)), "at most 100"),
     ] {
         let said = send(line);
         assert!(
@@ -161,6 +164,9 @@ fn a_tour_with_a_camera_trains_an_agent_that_turns_the_robot() {
         replayed["metrics"]["accuracy"].as_f64().unwrap() > 0.7
             && replayed["metrics"]["queries"] == 32.0
     );
+
+    let seeing = run(&folder, &format!("dataset tour/tour.bag {SMALL} --sensor camera"));
+    assert_eq!([&seeing["metrics"]["train"], &seeing["metrics"]["test"]], [128.0, 64.0]);
 
     let recording = Recording::open(folder.path().join("tour/tour.bag")).unwrap();
     let seen: Vec<_> =
@@ -210,6 +216,66 @@ fn a_data_set_is_exported_with_its_split_and_its_drawn_map() {
     );
 }
 
+fn refusal(folder: &TempDir, arguments: &str) -> String {
+    let output = command(folder, arguments).output().unwrap();
+    assert_eq!(output.status.code(), Some(2), "{arguments}");
+    String::from_utf8_lossy(&output.stderr).into()
+}
+
+#[test]
+fn scans_cut_short_are_left_out_even_if_they_come_first() {
+    let folder = TempDir::new().unwrap();
+    let write = |name: &str, text: String| fs::write(folder.path().join(name), text).unwrap();
+    write("whole.txt", "2.0\n".repeat(60));
+    write("short.txt", "2.0\n".repeat(40));
+    let manifest = |short: fn(u32) -> bool| {
+        let file = |k| if short(k) { "short" } else { "whole" };
+        let row = |k| format!("{}.txt,{},0,-3,0.1\n", file(k), f64::from(k) / 4.0);
+        format!("scan,x,y,angle_min,angle_increment\n{}", (0..80).map(row).collect::<String>())
+    };
+    write("some.csv", manifest(|k| k % 10 == 0));
+    write("all.csv", manifest(|_| true));
+    run(&folder, "localize some.csv --cells 2,1 --simulated 0 --copies 0 --epochs 1 --out a");
+    run(&folder, "replay some.csv --agent a/agent-fold-0.safetensors --out b");
+    let entries: Vec<u32> =
+        rows(&folder, "b/answers.csv").iter().map(|row| row[9].parse().unwrap()).collect();
+    assert_eq!(entries, (1..=80).filter(|entry| entry % 10 != 1).collect::<Vec<_>>());
+    let why = refusal(&folder, "replay all.csv --agent a/agent-fold-0.safetensors");
+    assert!(why.contains("80 of 80 scans"), "{why}");
+}
+
+#[test]
+fn a_manifests_labels_give_way_to_cells_and_what_it_lacks_is_named() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("a.pgm"), b"P5\n1 1\n255\n\x80").unwrap();
+    let write = |name: &str, header: &str, row: fn(u32) -> String| {
+        let rows: String = (0..64).map(|k| format!("a.pgm,{}\n", row(k))).collect();
+        fs::write(folder.path().join(name), format!("image,{header}\n{rows}")).unwrap();
+    };
+    write("full.csv", "label,spot,x,y", |k| format!("room{},{k},{},{}", k / 32, k / 8, k % 8));
+    write("bare.csv", "label", |k| format!("room{}", k / 32));
+    write("gap.csv", "label,spot", |k| format!("{},{k}", if k == 6 { "" } else { "room" }));
+    let classes = |keys: &str| {
+        run(&folder, &format!("dataset full.csv --sensor camera{keys}"))["metrics"]["classes"]
+            .take()
+    };
+    assert_eq!([classes(""), classes(" --cells 4")], [2.0, 16.0]);
+
+    let regions = |name, rows| fs::write(folder.path().join(name), format!("name,x,y\n{rows}"));
+    regions("bow.csv", "a,0,0\na,4,0\na,0,4\na,4,4\nb,4,0\nb,8,8").unwrap();
+    regions("two.csv", "a,0,0\na,4,2\nb,4,0\nb,8,8\na,0,4\na,4,8").unwrap();
+    for (arguments, message) in [
+        ("full.csv", "`sensor` must be `camera`"),
+        ("bare.csv --sensor camera", "give every row a `spot`"),
+        ("gap.csv --sensor camera", "entry 7 has no label"),
+        ("full.csv --sensor camera --regions bow.csv", "`a` sides that cross"),
+        ("full.csv --sensor camera --regions two.csv", "line 6"),
+    ] {
+        let why = refusal(&folder, &format!("dataset {arguments}"));
+        assert!(why.contains(message), "{arguments}: {why}");
+    }
+}
+
 #[test]
 fn an_agent_saved_in_the_first_format_of_rigs_still_answers() {
     let folder = TempDir::new().unwrap();
@@ -249,9 +315,8 @@ fn bad_input_is_named() {
         ("replay monday.bag --agent map/agent.safetensors", "`protocol` set to `drive`"),
         ("step lost.yaml", "lost.yaml"),
     ] {
-        let output = command(&folder, arguments).output().unwrap();
-        let text = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(2) && text.contains(message), "{arguments}: {text}");
+        let why = refusal(&folder, arguments);
+        assert!(why.contains(message), "{arguments}: {why}");
     }
     let (first, mut send) = stepper(&folder, "maze/agent.safetensors");
     assert_eq!(first["action"], "image");

@@ -55,11 +55,19 @@ impl Layout {
                     (START_NS + k * PERIOD_NS, DRIFT.map(|rate| rate * k as f64));
                 let [x, y] =
                     placed([0.0, 0.0, -drift[2]], [pose[0] - drift[0], pose[1] - drift[1]]);
-                let odometry =
-                    link(stamp_ns, "odom_combined", "base_footprint", [x, y, pose[2] - drift[2]]);
-                let links = vec![link(stamp_ns, "map", "odom_combined", drift), odometry];
-                bag.write("/tf", &Content::Transforms(links))?;
-                bag.write("/base_odometry/odom", &Content::Odometry(odometry))?;
+                // The robot holds still until the image is taken, so its pose is not interpolated
+                // towards the next spot.
+                for stamp_ns in [stamp_ns, stamp_ns + CAMERA_LAG_NS] {
+                    let odometry = link(
+                        stamp_ns,
+                        "odom_combined",
+                        "base_footprint",
+                        [x, y, pose[2] - drift[2]],
+                    );
+                    let links = vec![link(stamp_ns, "map", "odom_combined", drift), odometry];
+                    bag.write("/tf", &Content::Transforms(links))?;
+                    bag.write("/base_odometry/odom", &Content::Odometry(odometry))?;
+                }
                 let scan = LaserScan {
                     header: Header { stamp_ns, frame: "base_laser_link" },
                     angle_min: sweep.angle_min as f32,

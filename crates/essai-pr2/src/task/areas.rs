@@ -9,6 +9,8 @@ use super::error::{TaskError, require};
 
 const MAX_AREAS: usize = 4096;
 const MAX_CORNERS: usize = 100_000;
+/// A longer outline was traced by a program, and checking it would take its length squared.
+const TYPED_CORNERS: usize = 1000;
 
 /// How a rectangle is cut into cells.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -46,7 +48,7 @@ pub struct Region {
 
 impl Region {
     /// Reads a table with the columns `name`, `x` and `y`, and one row for each corner. A name with
-    /// two rows is the rectangle between them.
+    /// two rows is the rectangle between them. A name's rows follow each other, in order round it.
     pub fn read_all(table: impl Read) -> Result<Vec<Self>, TaskError> {
         const NAMES: [&str; 4] = ["name", "region", "label", "room"];
         let mut table = Table::new(table, &[&NAMES[..], &["x", "y"]].concat())?;
@@ -59,8 +61,14 @@ impl Region {
                 let why = format!("is empty, or past {MAX_AREAS} regions or {MAX_CORNERS} corners");
                 return Err(row.error(name, why).into());
             }
-            match regions.iter_mut().rfind(|region| same_label(&region.name, text)) {
-                Some(region) => region.corners.push(corner),
+            let count = regions.len();
+            match regions.iter().rposition(|region| same_label(&region.name, text)) {
+                Some(last) if last + 1 == count => regions[last].corners.push(corner),
+                Some(_) => {
+                    let why = "names an earlier region again; a region is one polygon, whose rows \
+                               follow each other";
+                    return Err(row.error(name, why).into());
+                }
                 None => regions.push(Self { name: text.to_owned(), corners: vec![corner] }),
             }
         }
@@ -69,6 +77,9 @@ impl Region {
             if let [[left, bottom], [right, top]] = corners[..] {
                 *corners = vec![[left, bottom], [right, bottom], [right, top], [left, top]];
             }
+            let problem =
+                format!("gives `{name}` sides that cross; list its corners in order round it");
+            require(corners.len() > TYPED_CORNERS || !sides_cross(corners), "regions", &problem)?;
         }
         Ok(regions)
     }
@@ -81,6 +92,16 @@ impl Region {
         };
         edges.filter(crosses).count() % 2 == 1
     }
+}
+
+fn sides_cross(corners: &[[f64; 2]]) -> bool {
+    let sides = || corners.iter().zip(corners.iter().cycle().skip(1));
+    let parts = |(a, b): (&[f64; 2], &[f64; 2]), (c, d): (&[f64; 2], &[f64; 2])| {
+        let turn = |p: &[f64; 2]| (b[0] - a[0]) * (p[1] - a[1]) - (b[1] - a[1]) * (p[0] - a[0]);
+        // The margin lets sides that run along each other pass, whatever the rounding.
+        turn(c).min(turn(d)) < -1e-9 && turn(c).max(turn(d)) > 1e-9
+    };
+    sides().any(|one| sides().any(|other| parts(one, other) && parts(other, one)))
 }
 
 pub(super) fn same_label(a: &str, b: &str) -> bool {

@@ -26,10 +26,22 @@ pub enum TaskError {
     NoPoses,
     #[error("the recordings give their poses in different frames, `{0}` and `{1}`")]
     Frames(String, String),
-    #[error(
-        "scan {0} covers less than nine tenths of the field of view of the scans that training began with"
-    )]
+    #[error("scan {0} has no reading, or covers under nine tenths of the agent's field of view")]
     Field(usize),
+    #[error(
+        "{short} of {all} scans have no reading, or cover under nine tenths of the agent's field \
+         of view, from {:.0}° to {:.0}°",
+        degrees[0],
+        degrees[1]
+    )]
+    OtherLaser { short: usize, all: usize, degrees: [f64; 2] },
+    #[error("entry {0} has no label, and there are no poses to label it by")]
+    Unlabelled(usize),
+    #[error(
+        "with no poses, nothing tells which rows are near copies; give every row a `spot`, or add \
+         a column `split` that has train, validation and test"
+    )]
+    NoSpots,
     #[error("the robot never stops and turns through 8 headings, 45° apart")]
     NoStops,
     #[error("only {0} of the cells or regions hold a pose, and at least 2 must")]

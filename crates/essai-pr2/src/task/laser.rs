@@ -94,10 +94,25 @@ impl Laser {
         Self { origin: sweep.origin, right, field, bins, reach }
     }
 
-    /// Whether `sweep` looks into nine tenths of the bins.
+    /// The laser that took `sweeps`, by the first that has their median field of view. A spinning
+    /// laser now and then delivers only a part of its turn.
+    pub(super) fn typical<'a>(
+        sweeps: impl Iterator<Item = &'a Sweep> + Clone,
+        bins: usize,
+        reach: f64,
+    ) -> Option<Self> {
+        let mut sweeps = sweeps.filter(|sweep| !sweep.ranges.is_empty());
+        let mut fields: Vec<f64> = sweeps.clone().map(|sweep| sweep.view().1).collect();
+        fields.sort_unstable_by(f64::total_cmp);
+        let median = fields.get(fields.len() / 2)?;
+        let sweep = sweeps.find(|sweep| sweep.view().1.total_cmp(median).is_eq())?;
+        Some(Self::of(sweep, bins, reach))
+    }
+
+    /// Whether `sweep` looks into nine tenths of the bins, and not all its readings failed.
     pub fn is_covered_by(&self, sweep: &Sweep) -> bool {
         let seen = (0..self.bins).filter(|&bin| self.beam_across(sweep, bin).is_some()).count();
-        10 * seen >= 9 * self.bins
+        10 * seen >= 9 * self.bins && sweep.beams(1).next().is_some()
     }
 
     /// The bins of `sweep`, which may have any number of beams. A bin with no reading holds 1.

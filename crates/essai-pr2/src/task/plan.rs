@@ -40,6 +40,8 @@ pub struct TaskOptions {
     pub protocol: Option<Protocol>,
     /// 4 × 4 cells by default. Samples that all have labels keep them, unless this is changed.
     pub areas: AreaChoice,
+    /// Turn it off to label by the default `areas` even so.
+    pub keeps_labels: bool,
     /// By default by spot if there are stops or named spots, and else by block.
     pub split: Option<SplitBy>,
     /// The bins of a scan: 40, or another multiple of 8.
@@ -50,7 +52,14 @@ pub struct TaskOptions {
 
 impl Default for TaskOptions {
     fn default() -> Self {
-        Self { protocol: None, areas: AreaChoice::default(), split: None, bins: 40, reach: 10.0 }
+        Self {
+            protocol: None,
+            areas: AreaChoice::default(),
+            keeps_labels: true,
+            split: None,
+            bins: 40,
+            reach: 10.0,
+        }
     }
 }
 
@@ -76,6 +85,7 @@ pub struct Task {
     pub(super) folds: Vec<Fold>,
     split: SplitBy,
     outside: usize,
+    unreadable: usize,
 }
 
 impl Task {
@@ -85,9 +95,8 @@ impl Task {
         let problem = format!("must be a multiple of 8, up to {MAX_BINS}");
         require((1..=MAX_BINS).contains(&bins) && bins.is_multiple_of(HEADINGS), "bins", &problem)?;
         require(reach > 0.0 && reach.is_finite(), "reach", "must be above 0")?;
-        let (first, sample) =
-            (parts.iter().find_map(|part| Some((&part.survey, part.survey.samples.first()?))))
-                .ok_or(TaskError::Empty("none".into()))?;
+        let first = (parts.iter().map(|part| &part.survey).find(|read| !read.samples.is_empty()))
+            .ok_or(TaskError::Empty("none".into()))?;
         let mut frames = parts.iter().filter_map(|part| part.survey.frame.clone());
         let frame = frames.next();
         if let Some((frame, other)) =
@@ -96,11 +105,23 @@ impl Task {
             return Err(TaskError::Frames(frame, other));
         }
 
-        let (protocol, mut visits) = visits(&parts, options.protocol)?;
+        let laser = Laser::typical(first.samples.iter().map(|sample| &sample.sweep), bins, reach);
+        let readable: Vec<_> =
+            parts.iter().map(|part| part.survey.readable(laser)).collect::<Result<_, _>>()?;
+        let unreadable = parts.iter().map(|part| part.survey.samples.len()).sum::<usize>()
+            - readable.iter().map(Vec::len).sum::<usize>();
+        let (protocol, mut visits) = visits(&parts, &readable, options.protocol)?;
         let first_of = |visit: &Visit| &parts[visit.part].survey.samples[visit.samples[0]];
         let has_poses = visits.iter().all(|visit| first_of(visit).pose.is_some());
         let is_labelled = visits.iter().all(|visit| first_of(visit).label.is_some());
-        let mut areas = if is_labelled && options.areas == AreaChoice::default() {
+        if visits.iter().all(|visit| first_of(visit).pose.is_none())
+            && visits.iter().any(|visit| first_of(visit).label.is_some())
+            && let Some(bare) = visits.iter().map(first_of).find(|sample| sample.label.is_none())
+        {
+            return Err(TaskError::Unlabelled(bare.number + 1));
+        }
+        let keeps_labels = options.keeps_labels && options.areas == AreaChoice::default();
+        let mut areas = if is_labelled && keeps_labels {
             Areas::Regions(Vec::new())
         } else {
             visits.retain(|visit| first_of(visit).pose.is_some());
@@ -125,6 +146,9 @@ impl Task {
             protocol == Protocol::Turn || visits.iter().all(|visit| visit.name.is_some());
         let split = options.split.unwrap_or(if has_spots { SplitBy::Spot } else { SplitBy::Block });
         if !visits.iter().any(|visit| visit.role == Some(Role::Validation)) {
+            if by_label && !has_poses && !has_spots {
+                return Err(TaskError::NoSpots);
+            }
             require(
                 has_spots || split == SplitBy::Block,
                 "split",
@@ -133,15 +157,13 @@ impl Task {
             require(
                 has_poses || !by_label || split == SplitBy::Spot,
                 "split",
-                "by block needs poses; name the spots instead",
+                "by block needs poses",
             )?;
         }
         let folds = folds(&visits, split)?;
-        let laser =
-            (!sample.sweep.ranges.is_empty()).then(|| Laser::of(&sample.sweep, bins, reach));
         let rig = Rig::new(protocol, frame, areas, laser, first.mount);
         let outside = all - visits.len();
-        Ok(Self { parts, rig, visits, folds, split, outside })
+        Ok(Self { parts, rig, visits, folds, split, outside, unreadable })
     }
 
     /// What an agent trained on it needs, with a camera of so many features.
@@ -167,6 +189,11 @@ impl Task {
     /// The scans or stops that were left out because they are in no cell or region.
     pub fn outside(&self) -> usize {
         self.outside
+    }
+
+    /// The scans that were left out because they are not [readable](Survey::readable).
+    pub fn unreadable(&self) -> usize {
+        self.unreadable
     }
 
     /// The lower left and upper right corners of the areas, or else of the poses.
@@ -203,14 +230,21 @@ fn class_of(regions: &mut Vec<Region>, label: &str) -> usize {
     })
 }
 
-/// Every stop, or every scan, still unlabelled.
-fn visits(parts: &[Part], protocol: Option<Protocol>) -> Result<(Protocol, Vec<Visit>), TaskError> {
-    let singly = |survey: &Survey| (0..survey.samples.len()).map(|sample| vec![sample]).collect();
+/// Every stop, or every scan, among each part's `readable` samples, still unlabelled.
+fn visits(
+    parts: &[Part],
+    readable: &[Vec<usize>],
+    protocol: Option<Protocol>,
+) -> Result<(Protocol, Vec<Visit>), TaskError> {
+    let singly = |part: usize| readable[part].iter().map(|&sample| vec![sample]).collect();
     let scans = along_path(parts, singly);
     if protocol == Some(Protocol::Drive) {
         return Ok((Protocol::Drive, scans));
     }
-    let stops = along_path(parts, |survey| survey.stops().into_iter().map(Vec::from).collect());
+    let stops = along_path(parts, |part| {
+        let stops = parts[part].survey.stops_among(readable[part].iter().copied());
+        stops.into_iter().map(Vec::from).collect()
+    });
     let metres = scans.last().map_or(0.0, |scan| scan.metres);
     let is_protocol = stops.len() >= PROTOCOL.0 && metres <= PROTOCOL.1 * stops.len() as f64;
     match protocol {
@@ -220,11 +254,11 @@ fn visits(parts: &[Part], protocol: Option<Protocol>) -> Result<(Protocol, Vec<V
     }
 }
 
-fn along_path(parts: &[Part], groups: impl Fn(&Survey) -> Vec<Vec<usize>>) -> Vec<Visit> {
+fn along_path(parts: &[Part], groups: impl Fn(usize) -> Vec<Vec<usize>>) -> Vec<Visit> {
     let (mut visits, mut metres) = (Vec::new(), 0.0);
     for (part, Part { survey, role }) in parts.iter().enumerate() {
         let mut previous: Option<[f64; 2]> = None;
-        for samples in groups(survey) {
+        for samples in groups(part) {
             let first = &survey.samples[samples[0]];
             let here = first.pose.map(|[x, y, _]| [x, y]);
             metres += here.zip(previous).map_or(0.0, |(a, b)| distance(&a, &b));

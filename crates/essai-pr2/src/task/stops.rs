@@ -16,8 +16,13 @@ impl Survey {
     /// For each stop, its samples at 8 headings, anticlockwise. They are found by odometry if there
     /// is any, and else by the poses.
     pub fn stops(&self) -> Vec<[usize; HEADINGS]> {
-        let mut order: Vec<usize> =
-            (0..self.samples.len()).filter(|&k| self.samples[k].motion().is_some()).collect();
+        self.stops_among(0..self.samples.len())
+    }
+
+    /// The same, using only the samples at these places.
+    pub fn stops_among(&self, places: impl IntoIterator<Item = usize>) -> Vec<[usize; HEADINGS]> {
+        let is_placed = |&k: &usize| self.samples.get(k).and_then(Sample::motion).is_some();
+        let mut order: Vec<usize> = places.into_iter().filter(is_placed).collect();
         // A manifest may list the rows of a spot anywhere.
         let mut first_seen = std::collections::HashMap::new();
         order.sort_by_cached_key(|&k| {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::error::TaskError;
-use super::laser::{Sweep, distance, wrapped};
+use super::laser::{Laser, Sweep, distance, wrapped};
 use crate::recording::{Format, LazyImage, Mount, Recording, Role, Selection, observations};
 
 /// About 4 GB.
@@ -118,6 +118,24 @@ impl Survey {
                 .push(format!("{repeats} scans were left out because the robot had hardly moved."));
         }
         Ok(survey)
+    }
+
+    /// The places of the samples whose scans [cover](Laser::is_covered_by) `laser`, if there is
+    /// one. It is an error if most do not, since they are then of another laser.
+    pub fn readable(&self, laser: Option<Laser>) -> Result<Vec<usize>, TaskError> {
+        let all = self.samples.len();
+        let covers = |&k: &usize| laser.is_none_or(|l| l.is_covered_by(&self.samples[k].sweep));
+        let kept: Vec<usize> = (0..all).filter(covers).collect();
+        match laser {
+            Some(Laser { right, field, .. }) if 2 * kept.len() < all => {
+                Err(TaskError::OtherLaser {
+                    short: all - kept.len(),
+                    all,
+                    degrees: [right, right + field].map(f64::to_degrees),
+                })
+            }
+            _ => Ok(kept),
+        }
     }
 
     /// The image of each sample, still to be decoded. Give what [`Self::read`] was given.

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::camera::weights;
 use super::keys::{TopicKeys, blame};
 use super::saved::{Answer, Saved};
-use super::site::{OFFICE, OFFICE_CELLS, Purpose, Surveyed};
+use super::site::{OFFICE, OFFICE_CELLS, Purpose, Surveyed, unreadable};
 
 /// Queries whose images are decoded together.
 const BATCH: usize = 256;
@@ -43,6 +43,7 @@ struct Queries {
     rig: Rig,
     read: Arc<Surveyed>,
     queries: Vec<Vec<usize>>,
+    unreadable: usize,
 }
 
 impl Experiment for Replay {
@@ -120,16 +121,21 @@ impl Replay {
         let selection = self.topics.selection(rig.laser.is_some(), rig.camera_width.is_some())?;
         let read =
             Surveyed::read("recording", &self.recording, selection, Purpose::Replay, inputs)?;
+        let readable =
+            read.survey.readable(rig.laser).map_err(blame("recording", &self.recording))?;
+        let unreadable = read.survey.samples.len() - readable.len();
         let queries: Vec<Vec<usize>> = match rig.protocol {
-            Protocol::Drive => (0..read.survey.samples.len()).map(|sample| vec![sample]).collect(),
-            Protocol::Turn => read.survey.stops().into_iter().map(Vec::from).collect(),
+            Protocol::Drive => readable.into_iter().map(|sample| vec![sample]).collect(),
+            Protocol::Turn => {
+                read.survey.stops_among(readable).into_iter().map(Vec::from).collect()
+            }
         };
         if queries.is_empty() {
             let why = "this agent turns the robot, but no odometry or pose shows a stop with 8 headings; \
                        for a robot that only drives, train with `protocol` set to `drive`";
             return Err(Invalid::key("recording", format!("{}: {why}", self.recording.text())));
         }
-        Ok(Queries { saved, rig, read, queries })
+        Ok(Queries { saved, rig, read, queries, unreadable })
     }
 }
 
@@ -191,7 +197,7 @@ impl Queries {
         outcome
             .metric("mean_confidence", mean(|a| a.confidence))
             .metric("mean_cost", mean(|a| a.cost));
-        for note in &self.read.survey.notes {
+        for note in self.read.survey.notes.iter().chain(&unreadable(self.unreadable)) {
             outcome.note(note);
         }
         let numbered = |of| (1..).map(f64::from).zip(each(of));
@@ -222,7 +228,8 @@ impl Queries {
                             .iter()
                             .map(|truth| truth.map_or(f64::NAN, |cell| cell as f64))
                             .collect::<Vec<_>>(),
-                    ),
+                    )
+                    .column("entry", samples().map(|sample| sample.number + 1).collect::<Vec<_>>()),
             );
         outcome
     }

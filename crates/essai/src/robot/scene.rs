@@ -132,6 +132,7 @@ impl Robot<'_> {
         let mut options = TaskOptions {
             protocol: keys.protocol.map(Into::into),
             areas: keys.areas.choice(inputs)?,
+            keeps_labels: first_given(&keys.areas).is_none(),
             split: keys.split.map(Into::into),
             bins: keys.bins.unwrap_or(default.bins),
             reach: keys.reach.unwrap_or(default.reach),
@@ -262,6 +263,7 @@ impl Stage {
         let extent = [0, 1].map(|axis| (low[axis], high[axis] - low[axis]));
         let mut notes: Vec<_> =
             self.recordings.iter().flat_map(|read| read.survey.notes.clone()).collect();
+        notes.extend(site::unreadable(self.task.unreadable()));
         notes.extend([self.census(&rig, &data), areas(&rig)]);
         if self.task.outside() > 0 {
             notes.push(format!(

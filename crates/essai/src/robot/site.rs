@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use essai_pr2::map::{MapFile, OccupancyMap};
-use essai_pr2::recording::{Format, LazyImage, Recording, Selection};
+use essai_pr2::recording::{Format, LazyImage, Recording, Selection, observations};
 use essai_pr2::simulation::{Layout, Scanner, office};
 use essai_pr2::task::{AreaChoice, Cells, Survey, TaskError};
 use essai_sweep::rand_pcg::Pcg64;
@@ -93,7 +93,13 @@ impl Surveyed {
         let digest = Digest::of(&(contents, format!("{selection:?}"), thin));
         let read = || {
             let survey = kept(("survey", digest), || Survey::read(&recording, &selection, thin));
-            let survey = Arc::new(survey.map_err(blame(key, input))?);
+            let survey = Arc::new(survey.map_err(|why| {
+                if thin && has_images_alone(&recording, &selection) {
+                    let why = "it lists images and no scans, so `sensor` must be `camera`";
+                    return Invalid::key(key, format!("{}: {why}", input.text()));
+                }
+                blame(key, input)(why)
+            })?);
             Ok(Self { survey, digest, is_built_in, recording, selection, _bag: bag })
         };
         inputs.cached((digest, input.path()), |read: &Self| read.survey.bytes(), read)
@@ -102,6 +108,24 @@ impl Surveyed {
     pub fn images(&self) -> Result<Vec<LazyImage>, TaskError> {
         self.survey.images(&self.recording, &self.selection)
     }
+}
+
+/// Whether a manifest is asked for scans, and can give only images.
+fn has_images_alone(recording: &Recording, selection: &Selection) -> bool {
+    let opens = |laser: bool| {
+        observations(recording, &Selection { laser, camera: !laser, ..selection.clone() }).is_ok()
+    };
+    recording.format() == Format::Manifest && selection.laser && !opens(true) && opens(false)
+}
+
+/// The note on so many scans that could not be read, if there were any.
+pub(super) fn unreadable(scans: usize) -> Option<String> {
+    (scans > 0).then(|| {
+        format!(
+            "{scans} scans were left out because they have no reading, or cover under nine tenths \
+             of the field of view."
+        )
+    })
 }
 
 pub(super) fn is_named(input: &Input, name: &str) -> bool {

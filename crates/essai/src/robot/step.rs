@@ -1,6 +1,7 @@
 //! `essai step`: a saved agent that a robot's own node drives, over JSON lines.
 
 use std::error::Error;
+use std::f32::consts::TAU;
 use std::fs;
 use std::io::{self, BufRead, Read, Write};
 use std::path::PathBuf;
@@ -19,6 +20,8 @@ use crate::hub;
 
 /// Room for a raw 4K colour image in base 64.
 const MAX_LINE: u64 = 64 << 20;
+/// Opening brackets in a line. The parser recurses at each, and a whole ROS message has a handful.
+const MAX_BRACKETS: usize = 100;
 
 pub(crate) fn step_command() -> Command {
     let path = |name: &'static str, help: &'static str| {
@@ -176,6 +179,9 @@ impl<'a> Query<'a> {
     }
 
     fn hear(&mut self, line: &str) -> Result<(), Box<dyn Error>> {
+        if line.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() > MAX_BRACKETS {
+            return Err(format!("a line may hold at most {MAX_BRACKETS} lists and objects").into());
+        }
         // Python writes `Infinity` and `NaN`, which JSON5 has and JSON lacks.
         let reply: Reply = json5::from_str(line)?;
         let Some(index) = self.episode.next_action().filter(|_| !reply.restart) else {
@@ -215,6 +221,9 @@ impl<'a> Query<'a> {
 
 impl Scan {
     fn bins(self, rig: &Rig) -> Result<Vec<f32>, Box<dyn Error>> {
+        if self.angle_increment.abs() * self.ranges.len() as f32 > 2.0 * TAU {
+            return Err("the beams go round more than twice; angles are in radians".into());
+        }
         let scan = LaserScan {
             header: Header::default(),
             angle_min: self.angle_min,
@@ -227,7 +236,7 @@ impl Scan {
             BaseScan::new(&scan, &rig.mount.into()).as_ref().map(Sweep::from).unwrap_or_default();
         let laser = rig.laser.filter(|laser| laser.is_covered_by(&sweep));
         Ok(laser
-            .ok_or("the scan does not cover the field of view that the agent was trained with")?
+            .ok_or("the scan has no reading, or does not cover the field of view that the agent was trained with")?
             .read(&sweep))
     }
 }
