@@ -9,6 +9,7 @@ use crate::agents::Now;
 use crate::error::{FRACTION, SIZE};
 use crate::simulator::{DRAWS, below};
 use crate::table::{Cell, Table};
+use crate::walk::FAR;
 use crate::{Error, Generator, Schedule};
 
 /// How action values become a choice. Ties break at random.
@@ -110,8 +111,7 @@ impl Table {
             if row.len() > 8 {
                 return break_tie(row, head.value, bits);
             }
-            let mark = |ties: u8, cell: &Cell| 2 * ties + u8::from(cell.value == head.value);
-            head.ties = row.iter().rev().fold(0, mark);
+            head.find_ties(row);
         }
         let (count, places) = &MEMBERS[usize::from(head.ties)];
         let tied = places[below(bits, u32::from(*count)) as usize % 8];
@@ -131,10 +131,23 @@ impl Table {
         rules::pick_index(&self.scratch, f64::from(bits as u32) / DRAWS)
     }
 
+    /// The same, and quicker for values that take in the luck of exploring, and so seldom tie.
+    #[inline(always)]
+    pub fn choose_on_policy(&mut self, state: usize, now: &Now, rng: &mut Generator) -> usize {
+        let head = &self.heads[state];
+        if matches!(now.rule, Rule::EpsilonGreedy(_))
+            && self.cells.len() < FAR
+            && head.value > head.rival
+        {
+            return or_explore(head.best, head.count, rng.next_u64(), now);
+        }
+        self.choose(state, now, rng)
+    }
+
     /// The mean value of the action that [`choose`](Self::choose) draws.
     #[inline(always)]
     pub fn expectation(&mut self, state: usize, now: &Now) -> f64 {
-        let head = &self.heads[state];
+        let head = *self.settled(state);
         let row = &self.cells[head.pairs()];
         if let Rule::EpsilonGreedy(epsilon) = now.rule {
             let sum: f64 = row.iter().map(|cell| cell.value).sum();
@@ -153,6 +166,30 @@ mod tests {
 
     use super::*;
     use crate::{Agent, Settings};
+
+    #[test]
+    fn heads_are_right_once_mended_or_settled() {
+        let rng = &mut Generator::seed_from_u64(4);
+        let mut table = Table::new(&[3, 11, FAR as u32, 1], 0.0);
+        let row = |table: &Table, state: usize| table.cells[table.heads[state].pairs()].to_vec();
+        let top = |row: &[Cell]| row.iter().map(|cell| cell.value).fold(-9.0, f64::max);
+        for _ in 0..500 {
+            for _ in 0..rng.random_range(1..6) {
+                let (state, value) = (rng.random_range(0..2), f64::from(rng.random_range(-2..2)));
+                let action = rng.random_range(0..[3, 11][state]);
+                table.update_roughly(state, action, |cell| cell.value = value);
+                if rng.random_bool(0.3) {
+                    assert_eq!(top(&row(&table, state)), table.settled(state).value);
+                }
+            }
+            table.mend();
+            for state in 0..2 {
+                let (row, mut drawn) = (row(&table, state), [false; 11]);
+                (0..32).for_each(|k| drawn[table.greedy(state, k << 27) as usize] = true);
+                assert!(row.iter().zip(drawn).all(|(cell, is)| is == (cell.value == top(&row))));
+            }
+        }
+    }
 
     #[test]
     fn short_cuts_agree_with_the_bandit_rules_through_any_updates() {

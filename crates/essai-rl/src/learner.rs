@@ -28,6 +28,8 @@ pub struct Totals {
     pub steps: u64,
     /// Episodes that have ended or been cut.
     pub episodes: u64,
+    /// Those of them that ended.
+    pub ended: u64,
     /// The plain sum of all rewards.
     pub reward: f64,
     /// The part of it that those episodes earned.
@@ -57,7 +59,11 @@ impl<S: Simulator> Learner<S> {
         let actions = &actions;
         let (agent, rng) = (settings.agent, Generator::from_rng(rng));
         let (initial, plan) = (settings.initial_on(&simulator)?, &settings);
+        let averages = plan.alpha.ends() == [1.0; 2] && plan.alpha_decay == 1.0;
         let mind: Box<dyn Driven<S> + Send> = match agent {
+            Agent::MonteCarloEvaluation if averages => {
+                Box::new(agents::MeanReturn::new(actions, initial))
+            }
             Agent::MonteCarloEvaluation => Box::new(agents::TdLambda::new(actions, initial, 1.0)),
             Agent::Td0 => Box::new(agents::Td0::new(actions, initial)),
             Agent::TdLambda => Box::new(agents::TdLambda::new(actions, initial, plan.lambda)),
@@ -100,7 +106,7 @@ impl<S: Simulator> Learner<S> {
     fn stretch(&mut self) -> Result<(), Error> {
         let now = Now::new(&self.settings, self.progress());
         let Self { mind, walk, settings } = self;
-        let steps = (settings.steps / 1000).clamp(1, 4096).next_multiple_of(walk.lanes());
+        let steps = (settings.steps / 1000).clamp(1, 4096).next_multiple_of(walk.open_lanes());
         let episodes = settings.episodes.map_or(u64::MAX, |_| walk.totals.episodes + 1);
         mind.drive(walk, steps.min(settings.steps - walk.totals.steps), episodes, now)?;
         if walk.totals.steps == settings.steps {

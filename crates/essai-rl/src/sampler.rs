@@ -7,8 +7,8 @@ use essai_mdp::memory::with_room;
 use essai_mdp::{Choice, Model, Sense};
 use rand::Rng;
 
-use crate::simulator::{DRAWS, END, below};
-use crate::walk::prefetch;
+use crate::simulator::{DRAWS, below};
+use crate::walk::{check_reward, prefetch};
 use crate::{Error, Generator, MAX_PAIRS, Next, Simulator};
 
 /// One of the equally likely columns of a distribution, shared between two outcomes.
@@ -67,24 +67,27 @@ impl Sampler {
         if pairs > MAX_PAIRS {
             return Err(Error::Size);
         }
-        let mut columns = with_room(if size < END as usize { size } else { 0 });
+        let mut columns = with_room(if size < u32::MAX as usize { size } else { 0 });
         if columns.capacity() < size {
             return Err(Error::Memory(size));
         }
         let (mut rewards, mut ends) = (with_room(pairs), with_room(pairs));
         let (mut alias, any_settled) = (Alias::default(), settled.contains(&true));
+        // As a successor, the state after the last is the end of the episode.
+        let past = places.len() as u32;
         for (state, place) in places.iter().enumerate() {
-            for choice in model.choices(state) {
+            for (action, choice) in model.choices(state).enumerate() {
+                check_reward(state, action, choice.reward)?;
                 let mut end = choice.end;
                 alias
                     .outcomes
                     .extend(choice.next.iter().copied().zip(choice.probability.iter().copied()));
                 if any_settled {
                     for outcome in alias.outcomes.iter_mut().filter(|to| settled[to.0 as usize]) {
-                        (outcome.0, end) = (END, end + outcome.1);
+                        (outcome.0, end) = (past, end + outcome.1);
                     }
                 }
-                alias.outcomes.extend((choice.end > 0.0).then_some((END, choice.end)));
+                alias.outcomes.extend((choice.end > 0.0).then_some((past, choice.end)));
                 alias.write(place.width as usize, &mut columns);
                 rewards.push(sign(model) * choice.reward);
                 ends.push(end);
@@ -167,7 +170,8 @@ impl Simulator for Sampler {
             false => draw(&self.columns, first_column + action as u32 * width, width, rng),
         };
         let reward = self.rewards[first_pair as usize + action];
-        (reward, select_unpredictable(next == END, Next::End, Next::State(next as usize)))
+        let next = next as usize;
+        (reward, if next == self.states() { Next::End } else { Next::State(next) })
     }
 
     #[inline(always)]
@@ -178,6 +182,11 @@ impl Simulator for Sampler {
             prefetch(&self.columns, first + column as usize);
         }
         prefetch(&self.rewards, first_pair as usize + action);
+    }
+
+    #[inline(always)]
+    fn is_checked(&self) -> bool {
+        true
     }
 
     fn is_stateless(&self) -> bool {

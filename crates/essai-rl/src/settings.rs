@@ -92,7 +92,8 @@ pub enum Arbitration {
 pub struct Settings {
     /// How to learn.
     pub agent: Agent,
-    /// γ, from 0 to 1.
+    /// γ, from 0 to 1. At 1, a loop that pays nothing keeps whatever value it is given, so in a
+    /// task that [has one](essai_mdp::Model::has_free_loop), learn at a discount just below.
     pub discount: f64,
     /// The run stops after this many steps.
     pub steps: u64,
@@ -100,8 +101,9 @@ pub struct Settings {
     pub episodes: Option<u64>,
     /// An episode is cut after this many steps.
     pub time_limit: Option<u64>,
-    /// How many episodes are under way at once, taking a step each in turn and all teaching the
-    /// same tables. It counts as 1 if `episodes` is set, or unless the simulator
+    /// The most episodes that are under way at once, taking a step each in turn and all teaching the
+    /// same tables. A run begins with one, and opens another for each 20 episodes that stop. It
+    /// counts as 1 if `episodes` is set, or unless the simulator
     /// [is stateless](Simulator::is_stateless).
     pub lanes: usize,
     /// The learning rate of an estimate that has not been updated yet.

@@ -35,6 +35,12 @@ pub trait Simulator {
         false
     }
 
+    /// Whether every reward and every state that it can give has been checked beforehand.
+    #[doc(hidden)]
+    fn is_checked(&self) -> bool {
+        false
+    }
+
     /// Tells of a step that is about to be taken, so that a large table can be fetched meanwhile.
     fn foresee(&self, _state: usize, _action: usize) {}
 
@@ -87,6 +93,3 @@ pub(crate) fn below(bits: u32, count: u32) -> u32 {
 
 /// How many values 32 random bits can take.
 pub(crate) const DRAWS: f64 = (1_u64 << 32) as f64;
-
-/// As a stored successor: the end of the episode.
-pub(crate) const END: u32 = u32::MAX;

@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use essai_mdp::memory::with_room;
 
-use crate::Estimate;
 use crate::agents::{Now, Transition};
-use crate::walk::prefetch;
+use crate::walk::{FAR, prefetch};
+use crate::{Estimate, MAX_LANES};
 
 /// An estimate, and how often it has been updated.
 #[derive(Clone, Copy, Debug, Default)]
@@ -52,6 +52,32 @@ impl Head {
         self.first as usize..self.first as usize + self.count as usize
     }
 
+    /// Takes in an action's new value. The best may then be in doubt.
+    #[inline(always)]
+    fn follow(&mut self, action: usize, value: f64) {
+        // Adding −∞ takes the new value out of the running for one of the two places, unbranched.
+        const MASKS: [[f64; 2]; 2] = [[f64::NEG_INFINITY, 0.0], [0.0, f64::NEG_INFINITY]];
+        let [if_best, if_other] = MASKS[usize::from(action as u32 == self.best)];
+        self.rival = larger(self.rival, value + if_other);
+        self.value = larger(self.value + if_other, value + if_best);
+    }
+
+    /// Finds the best action again if it is in doubt.
+    #[inline(always)]
+    fn settle(&mut self, cells: &[Cell]) {
+        if self.value < self.rival {
+            std::hint::cold_path();
+            self.rescan(&cells[self.pairs()]);
+        }
+    }
+
+    /// Notes which actions are tied at the top, in a row of up to 8.
+    #[inline(always)]
+    pub fn find_ties(&mut self, row: &[Cell]) {
+        let mark = |ties: u8, cell: &Cell| 2 * ties + u8::from(cell.value >= self.value);
+        self.ties = row.iter().rev().fold(0, mark);
+    }
+
     #[inline(always)]
     fn rescan(&mut self, row: &[Cell]) {
         let (mut value, mut rival, mut best) = (f64::NEG_INFINITY, f64::NEG_INFINITY, 0);
@@ -66,7 +92,7 @@ impl Head {
 
 /// One instruction, where `f64::max` takes several to look after NaN.
 #[inline(always)]
-fn larger(a: f64, b: f64) -> f64 {
+pub(crate) fn larger(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
 }
 
@@ -75,6 +101,9 @@ pub(crate) struct Table {
     pub cells: Vec<Cell>,
     /// Room for the weights of one row.
     pub scratch: Vec<f64>,
+    /// The first `doubts` of these states wait to be mended.
+    doubtful: [u32; MAX_LANES],
+    doubts: usize,
 }
 
 /// `count` copies of `item`, laid out for scattered reads.
@@ -95,7 +124,7 @@ impl Table {
         }
         let mut cells = filled(Cell { value, visits: 0 }, first as usize);
         (heads[actions.len() - 1].value, cells[first as usize - 1].value) = (0.0, 0.0);
-        Self { heads, cells, scratch: Vec::new() }
+        Self { heads, cells, scratch: Vec::new(), doubtful: [0; MAX_LANES], doubts: 0 }
     }
 
     #[inline(always)]
@@ -148,17 +177,52 @@ impl Table {
         let head = &mut self.heads[state];
         let cell = &mut self.cells[head.first as usize + action];
         let (old, result) = (cell.value.to_bits(), change(cell));
-        head.ties *= u8::from(old == cell.value.to_bits());
-        // Adding −∞ takes the new value out of the running for one of the two places, unbranched.
-        const MASKS: [[f64; 2]; 2] = [[f64::NEG_INFINITY, 0.0], [0.0, f64::NEG_INFINITY]];
-        let [if_best, if_other] = MASKS[usize::from(action as u32 == head.best)];
-        head.rival = larger(head.rival, cell.value + if_other);
-        head.value = larger(head.value + if_other, cell.value + if_best);
-        if head.value < head.rival {
-            std::hint::cold_path();
-            head.rescan(&self.cells[head.pairs()]);
+        // Where there is no luck, values soon stop moving.
+        if old == cell.value.to_bits() {
+            return result;
         }
+        head.ties = 0;
+        head.follow(action, cell.value);
+        head.settle(&self.cells);
         result
+    }
+
+    /// Changes one cell, and leaves its state's head to [`mend`](Self::mend), which must follow
+    /// within [`MAX_LANES`] calls. A large table is slow to settle, so whether a head needs mending is
+    /// hard to foresee there, and listing those that do takes no branch.
+    #[inline(always)]
+    pub fn update_roughly(&mut self, state: usize, action: usize, change: impl FnOnce(&mut Cell)) {
+        if self.cells.len() < FAR {
+            return self.update(state, action, change);
+        }
+        let head = &mut self.heads[state];
+        let cell = &mut self.cells[head.first as usize + action];
+        let old = cell.value.to_bits();
+        change(cell);
+        head.follow(action, cell.value);
+        self.doubtful[self.doubts % MAX_LANES] = state as u32;
+        self.doubts += usize::from((head.value <= head.rival) & (old != cell.value.to_bits()));
+    }
+
+    /// A state's head, made right if it is waiting to be mended.
+    #[inline(always)]
+    pub fn settled(&mut self, state: usize) -> &Head {
+        let head = &mut self.heads[state];
+        head.settle(&self.cells);
+        head
+    }
+
+    /// Mends the heads that [`update_roughly`](Self::update_roughly) has left.
+    #[inline(always)]
+    pub fn mend(&mut self) {
+        for &state in &self.doubtful[..std::mem::take(&mut self.doubts)] {
+            let head = &mut self.heads[state as usize];
+            let row = &self.cells[head.pairs()];
+            head.rescan(row);
+            if row.len() <= 8 {
+                head.find_ties(row);
+            }
+        }
     }
 
     /// Moves one value towards `target`, and gives the error that there was.

@@ -90,7 +90,18 @@ fn a_setting_given_alone_is_constant_and_watching_changes_nothing() {
     assert!(
         params["rule"] == "softmax" && params["epsilon"].is_null() && params["lambda"].is_null()
     );
+    assert_eq!(params["lanes"], 1);
     assert!(plain["timing"]["steps_per_second"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
+fn waiting_for_nothing_does_not_trap_an_undiscounted_run() {
+    let folder = Folder::new();
+    let run = folder.essai("learn frozen-lake --discount 1").unwrap();
+    assert!(run["metrics"]["loss"].as_f64().unwrap() < 0.1, "{run}");
+    assert_eq!(run["params"]["agent_discount"], 0.998);
+    let run = folder.essai("learn dice.csv --discount 1 --steps 9").unwrap();
+    assert_eq!(run["params"]["agent_discount"], 1.0);
 }
 
 #[test]

@@ -9,6 +9,17 @@ use super::regroup::Quotient;
 use super::{Answer, Settings, SolveError, shortest_path};
 use crate::Model;
 
+impl Model {
+    /// Whether a policy can stay for ever, at no reward, in states where it could do something
+    /// else. At discount 1, Bellman's equation then has more than one solution.
+    pub fn has_free_loop(&self) -> bool {
+        let dynamics = &self.dynamics;
+        let ends = EndComponents::find(dynamics, |pair| dynamics.reward[pair] == 0.0);
+        let has_choice = |&x: &u32| ends.inside[dynamics.pairs(x as usize)].contains(&false);
+        ends.members.iter().flatten().any(has_choice)
+    }
+}
+
 pub(super) fn solve(
     model: &Model,
     settings: &Settings,

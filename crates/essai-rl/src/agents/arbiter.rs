@@ -56,6 +56,7 @@ impl Arbiter {
     /// pair, though only those with a changed successor take any time.
     fn plan(&mut self) {
         let before = self.backups;
+        self.planner.catch_up();
         for _ in 0..MOST_SWEEPS {
             self.backups += self.planner.pairs;
             self.changes.clear();
@@ -106,7 +107,7 @@ impl Mind for Arbiter {
     #[inline(always)]
     fn learn(&mut self, lane: usize, step: Transition, now: &Now, _: &mut Generator) {
         let error = q_update(&mut self.habit, step, now);
-        self.planner.record(step);
+        self.planner.note(step);
         if !self.planned[lane] {
             self.feed(step.state, error.abs());
         }

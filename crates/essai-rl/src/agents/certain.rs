@@ -1,13 +1,13 @@
 //! Certainty equivalence: act as if the counts were the truth.
 
-use super::experience::Experience;
+use super::experience::Counts;
 use super::{Mind, Now, Transition};
 use crate::table::Table;
 use crate::{Error, Estimate, Generator, Settings, Totals};
 
 pub(crate) struct Certain {
     table: Table,
-    experience: Experience,
+    experience: Counts,
     discount: f64,
     initial: f64,
     /// The step at which the model is next solved.
@@ -17,7 +17,7 @@ pub(crate) struct Certain {
 impl Certain {
     pub fn new(actions: &[u32], initial: f64, settings: &Settings) -> Self {
         let table = Table::new(actions, initial);
-        let (experience, due) = (Experience::new(table.cells.len()), table.cells.len() as u64);
+        let (experience, due) = (Counts::new(table.cells.len()), table.cells.len() as u64);
         Self { table, experience, discount: settings.discount, initial, due }
     }
 }

@@ -2,7 +2,7 @@
 
 use rand::Rng;
 
-use super::experience::Experience;
+use super::experience::Counts;
 use super::values::q_update;
 use super::{Mind, Now, Transition};
 use crate::simulator::below;
@@ -10,20 +10,54 @@ use crate::table::Table;
 use crate::walk::{FAR, prefetch};
 use crate::{Error, Estimate, Generator, Settings, Totals};
 
+/// The steps that are imagined together, in stages, so that the reads of one stage overlap.
+const BATCH: usize = 128;
+
 pub(crate) struct Dyna {
     table: Table,
-    experience: Experience,
+    experience: Counts,
     /// The state, action and pair of all that has been tried.
     tried: Vec<[u32; 3]>,
-    /// The pair, the luck and the outcome of each step that is imagined after a real one.
+    /// The steps that are imagined for each real one.
+    planning: usize,
+    /// The pair, the luck and the outcome of each step of a batch.
     imagined: Vec<(usize, u32, Transition)>,
 }
 
 impl Dyna {
     pub fn new(actions: &[u32], initial: f64, settings: &Settings) -> Self {
         let table = Table::new(actions, initial);
-        let imagined = vec![(0, 0, Transition::default()); settings.planning as usize];
-        Self { experience: Experience::new(table.cells.len()), table, tried: Vec::new(), imagined }
+        Self {
+            experience: Counts::new(table.cells.len()),
+            table,
+            tried: Vec::new(),
+            planning: settings.planning as usize,
+            imagined: vec![(0, 0, Transition::default()); BATCH],
+        }
+    }
+
+    #[inline(always)]
+    fn imagine(&mut self, count: usize, now: &Now, rng: &mut Generator) {
+        let (far, imagined) = (self.table.cells.len() >= FAR, &mut self.imagined[..count]);
+        for (pair, luck, step) in imagined.iter_mut() {
+            let bits = rng.next_u64();
+            let drawn = self.tried[below((bits >> 32) as u32, self.tried.len() as u32) as usize];
+            [step.state, step.action, *pair] = drawn.map(|index| index as usize);
+            *luck = bits as u32;
+        }
+        if far {
+            imagined.iter().for_each(|&(pair, ..)| self.experience.foresee(pair));
+        }
+        for (pair, luck, step) in imagined.iter_mut() {
+            (step.reward, step.next) = self.experience.replay(*pair, *luck);
+            if far {
+                self.table.foresee_pair(step.state, *pair);
+                prefetch(&self.table.heads, step.next);
+            }
+        }
+        for &(.., step) in imagined.iter() {
+            q_update(&mut self.table, step, now);
+        }
     }
 }
 
@@ -40,36 +74,25 @@ impl Mind for Dyna {
     }
 
     #[inline(always)]
-    fn learn(&mut self, _: usize, step: Transition, now: &Now, rng: &mut Generator) {
+    fn learn(&mut self, _: usize, step: Transition, now: &Now, _: &mut Generator) {
         let pair = self.table.pair(step.state, step.action);
         self.experience.record(pair, step.reward, step.next);
         if self.experience.tallies[pair].tries == 1 {
             self.tried.push([step.state, step.action, pair].map(|index| index as u32));
         }
         q_update(&mut self.table, step, now);
-        // In stages, so that the reads of one stage overlap.
-        let far = self.table.cells.len() >= FAR;
-        for (pair, luck, step) in &mut self.imagined {
-            let bits = rng.next_u64();
-            let drawn = self.tried[below((bits >> 32) as u32, self.tried.len() as u32) as usize];
-            [step.state, step.action, *pair] = drawn.map(|index| index as usize);
-            *luck = bits as u32;
-            if far {
-                self.experience.foresee(*pair);
-                self.table.foresee_pair(step.state, *pair);
-            }
-        }
-        for (pair, luck, step) in &mut self.imagined {
-            (step.reward, step.next) = self.experience.replay(*pair, *luck);
-            prefetch(&self.table.heads, step.next);
-        }
-        for &(.., step) in &self.imagined {
-            q_update(&mut self.table, step, now);
+    }
+
+    #[inline(always)]
+    fn reflect(&mut self, lanes: usize, now: &Now, rng: &mut Generator) {
+        let owed = lanes * self.planning;
+        for done in (0..owed).step_by(BATCH) {
+            self.imagine(BATCH.min(owed - done), now, rng);
         }
     }
 
     fn rest(&mut self, totals: &mut Totals) -> Result<(), Error> {
-        totals.backups = totals.steps * self.imagined.len() as u64;
+        totals.backups = totals.steps * self.planning as u64;
         Ok(())
     }
 

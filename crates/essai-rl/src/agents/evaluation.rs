@@ -64,9 +64,10 @@ impl TdLambda {
         let (near, far) = (now.discount * (1.0 - self.lambda), now.discount * self.lambda);
         let mut next_value = self.base.cells[last].value;
         let mut target = next_value;
+        let cells = &mut self.base.cells[..];
         for (state, _, reward) in self.trajectories[lane].unwind() {
             target = reward + near * next_value + far * target;
-            let cell = &mut self.base.cells[state];
+            let cell = &mut cells[state];
             next_value = cell.value;
             cell.nudge(target, &now);
         }
@@ -98,5 +99,62 @@ impl Mind for TdLambda {
 
     fn estimate(&self) -> Result<Estimate, Error> {
         self.base.estimate()
+    }
+}
+
+/// Monte Carlo evaluation at the rate 1/n, which is the plain mean of a state's returns. Adding
+/// them up is quicker than moving towards each.
+pub(crate) struct MeanReturn {
+    /// Each cell has a sum in place of its value.
+    base: Td0,
+    initial: f64,
+    trajectories: [Trajectory; MAX_LANES],
+}
+
+impl MeanReturn {
+    pub fn new(actions: &[u32], initial: f64) -> Self {
+        Self { base: Td0::new(actions, 0.0), initial, trajectories: Trajectory::for_lanes() }
+    }
+
+    fn value(&self, state: usize) -> f64 {
+        match self.base.cells[state] {
+            _ if state + 1 == self.base.cells.len() => 0.0,
+            Cell { visits: 0, .. } => self.initial,
+            Cell { value, visits } => value / visits as f64,
+        }
+    }
+}
+
+impl Mind for MeanReturn {
+    #[inline(always)]
+    fn act(&mut self, lane: usize, state: usize, now: &Now, rng: &mut Generator) -> usize {
+        self.base.act(lane, state, now, rng)
+    }
+
+    #[inline(always)]
+    fn foresee(&self, step: Transition) {
+        self.base.foresee(step);
+    }
+
+    #[inline(always)]
+    fn learn(&mut self, lane: usize, step: Transition, now: &Now, _: &mut Generator) {
+        if self.trajectories[lane].push(step) {
+            self.close(lane, step.next, now);
+        }
+    }
+
+    fn close(&mut self, lane: usize, last: usize, now: &Now) {
+        let (mut target, discount) = (self.value(last), now.discount);
+        let cells = &mut self.base.cells[..];
+        for (state, _, reward) in self.trajectories[lane].unwind() {
+            target = reward + discount * target;
+            cells[state].value += target;
+            cells[state].visits += 1;
+        }
+    }
+
+    fn estimate(&self) -> Result<Estimate, Error> {
+        let values = (0..self.base.cells.len()).map(|state| self.value(state)).collect();
+        Ok(Estimate { values, ..self.base.estimate()? })
     }
 }

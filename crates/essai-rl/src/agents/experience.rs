@@ -6,20 +6,19 @@ use crate::walk::prefetch;
 
 /// A state that a pair has led to.
 #[derive(Clone, Copy, Default)]
-struct Successor {
+struct Successor<P> {
     state: u32,
     count: u32,
-    /// For a planner: where the pair stands among that state's predecessors.
-    place: u32,
+    place: P,
 }
 
-/// The successors that lie in a pair's own cache line.
-const NEAR: usize = 4;
+/// Counts alone.
+pub(super) type Counts = Experience<(), 6>;
 
 /// All that is known of a pair, unless it has many successors.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub(super) struct Tally {
+pub(super) struct Tally<P, const NEAR: usize> {
     /// The mean reward.
     pub paid: f64,
     pub tries: u32,
@@ -27,19 +26,22 @@ pub(super) struct Tally {
     more: u32,
     states: [u32; NEAR],
     counts: [u32; NEAR],
-    places: [u32; NEAR],
+    places: [P; NEAR],
 }
 
-pub(super) struct Experience {
-    pub tallies: Vec<Tally>,
-    more: Vec<Vec<Successor>>,
+/// `P` is what a planner notes of each successor. `NEAR` of them fit in a pair's own cache line.
+pub(super) struct Experience<P, const NEAR: usize> {
+    pub tallies: Vec<Tally<P, NEAR>>,
+    more: Vec<Vec<Successor<P>>>,
+    /// Whether no pair has had a second successor.
+    is_certain: bool,
 }
 
-impl Experience {
+impl<P: Copy + Default, const NEAR: usize> Experience<P, NEAR> {
     pub fn new(pairs: usize) -> Self {
-        let (states, counts, places) = ([0; NEAR], [0; NEAR], [0; NEAR]);
+        let (states, counts, places) = ([0; NEAR], [0; NEAR], [P::default(); NEAR]);
         let blank = Tally { paid: 0.0, tries: 0, more: 0, states, counts, places };
-        Self { tallies: filled(blank, pairs), more: vec![Vec::new()] }
+        Self { tallies: filled(blank, pairs), more: vec![Vec::new()], is_certain: true }
     }
 
     #[inline(always)]
@@ -49,10 +51,19 @@ impl Experience {
 
     /// Counts a step. Gives its successor's new count and its place.
     #[inline(always)]
-    pub fn record(&mut self, pair: usize, reward: f64, next: usize) -> (u32, &mut u32) {
+    pub fn record(&mut self, pair: usize, reward: f64, next: usize) -> (u32, &mut P) {
         let (tally, next) = (&mut self.tallies[pair], next as u32);
         tally.tries += 1;
-        tally.paid += (reward - tally.paid) / f64::from(tally.tries);
+        if reward != tally.paid {
+            tally.paid += (reward - tally.paid) / f64::from(tally.tries);
+        }
+        if self.is_certain {
+            if tally.states[0] == next || tally.tries == 1 {
+                (tally.states[0], tally.counts[0]) = (next, tally.tries);
+                return (tally.tries, &mut tally.places[0]);
+            }
+            self.is_certain = false;
+        }
         // Free slots come after those in use, so the first that fits is the right one.
         let fits = |k: usize| u32::from((tally.states[k] == next) | (tally.counts[k] == 0)) << k;
         let slot = (0..NEAR).map(fits).sum::<u32>().trailing_zeros() as usize;
@@ -88,19 +99,23 @@ impl Experience {
         let (tally, term) =
             (&self.tallies[pair], |state: u32, count| f64::from(count) * values[state as usize]);
         let near: f64 = (0..NEAR).map(|k| term(tally.states[k], tally.counts[k])).sum();
+        if tally.more == 0 {
+            return near;
+        }
         self.more[tally.more as usize]
             .iter()
             .fold(near, |sum, known| sum + term(known.state, known.count))
     }
 
-    /// Gives each successor of a pair the place that `place` finds from its state and count.
-    pub fn place_all(&mut self, pair: usize, mut place: impl FnMut(usize, u32) -> u32) {
+    /// Shows `visit` the state, count and place of each successor of a pair.
+    #[inline(always)]
+    pub fn visit(&mut self, pair: usize, mut visit: impl FnMut(usize, u32, &mut P)) {
         let tally = &mut self.tallies[pair];
-        for k in (0..NEAR).filter(|&k| tally.counts[k] > 0) {
-            tally.places[k] = place(tally.states[k] as usize, tally.counts[k]);
+        for k in (0..NEAR).take_while(|&k| tally.counts[k] > 0) {
+            visit(tally.states[k] as usize, tally.counts[k], &mut tally.places[k]);
         }
         for known in &mut self.more[tally.more as usize] {
-            known.place = place(known.state as usize, known.count);
+            visit(known.state as usize, known.count, &mut known.place);
         }
     }
 
@@ -108,6 +123,9 @@ impl Experience {
     #[inline(always)]
     pub fn replay(&self, pair: usize, bits: u32) -> (f64, usize) {
         let tally = &self.tallies[pair];
+        if self.is_certain {
+            return (tally.paid, tally.states[0] as usize);
+        }
         let (target, mut reached, mut passed) = (below(bits, tally.tries), 0, 0);
         for count in tally.counts {
             reached += count;

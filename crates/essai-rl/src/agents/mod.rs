@@ -3,6 +3,7 @@
 mod actor;
 mod arbiter;
 mod certain;
+mod chain;
 mod dyna;
 mod evaluation;
 mod experience;
@@ -16,7 +17,7 @@ pub(crate) use actor::{ActorCritic, Reinforce};
 pub(crate) use arbiter::Arbiter;
 pub(crate) use certain::Certain;
 pub(crate) use dyna::Dyna;
-pub(crate) use evaluation::{Td0, TdLambda};
+pub(crate) use evaluation::{MeanReturn, Td0, TdLambda};
 pub(crate) use sweeping::Sweeping;
 pub(crate) use values::{DoubleQ, ExpectedSarsa, MonteCarlo, QLearning, Sarsa};
 
@@ -69,7 +70,13 @@ pub(crate) trait Mind {
     /// Fetches from memory what learning from `step` will need.
     fn foresee(&self, step: Transition);
 
+    /// The episode of `lane` has reached `state`, and is about to be learnt from.
+    fn arrive(&mut self, _lane: usize, _state: usize, _now: &Now, _rng: &mut Generator) {}
+
     fn learn(&mut self, lane: usize, step: Transition, now: &Now, rng: &mut Generator);
+
+    /// Each of this many lanes has been learnt from once more.
+    fn reflect(&mut self, _lanes: usize, _now: &Now, _rng: &mut Generator) {}
 
     /// The episode of `lane` has stopped in the state `last`.
     fn close(&mut self, _lane: usize, _last: usize, _now: &Now) {}

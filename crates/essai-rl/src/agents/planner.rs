@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use super::Transition;
 use super::experience::Experience;
 use crate::Settings;
-use crate::table::Table;
+use crate::table::{Cell, Table};
 use crate::walk::{FAR, prefetch};
 
 /// A pair that has led to some state, and how often.
@@ -20,10 +20,15 @@ struct Edge {
     count: u32,
 }
 
-/// Adds an edge to a state's list, and gives its place there.
-fn link(edges: &mut Vec<Edge>, state: usize, pair: usize, count: u32) -> u32 {
-    edges.push(Edge { state: state as u32, pair: pair as u32, count });
-    edges.len() as u32 - 1
+/// Writes a pair's count in the list of a state that it has led to. `place` is where it stands
+/// there, from 1, or 0 if it is not there yet.
+#[inline(always)]
+fn link(edges: &mut Vec<Edge>, place: &mut u32, state: usize, pair: usize, count: u32) {
+    if *place == 0 {
+        edges.push(Edge { state: state as u32, pair: pair as u32, count });
+        *place = edges.len() as u32;
+    }
+    edges[*place as usize - 1].count = count;
 }
 
 #[derive(Clone, Copy)]
@@ -63,11 +68,13 @@ impl Queue {
 
 pub(super) struct Planner {
     pub table: Table,
-    pub experience: Experience,
+    pub experience: Experience<u32, 4>,
     /// The pairs that are known.
     pub pairs: u64,
     into: Vec<Vec<Edge>>,
     queue: Queue,
+    /// The states and actions that have been [noted](Self::note) since the last catching up.
+    behind: Vec<(u32, u32)>,
     known: u32,
     discount: f64,
     /// The tolerance for each unit of the largest reward; 0 if the tolerance is fixed.
@@ -90,6 +97,7 @@ impl Planner {
             into: vec![Vec::new(); actions.len()],
             discount: settings.discount,
             pairs: 0,
+            behind: Vec::new(),
             table,
             queue,
             known,
@@ -106,36 +114,74 @@ impl Planner {
         prefetch(&self.into[step.next], self.into[step.next].len());
     }
 
+    /// Counts a step, and brings its pair's value up to date.
     #[inline(always)]
     pub fn record(&mut self, step: Transition) {
-        let Self { into, queue, .. } = self;
         let pair = self.table.pair(step.state, step.action);
         let tries = self.experience.tallies[pair].tries + 1;
+        self.scale_tolerance(step.reward);
         let (count, place) = self.experience.record(pair, step.reward, step.next);
-        if self.relative * step.reward.abs() > queue.tolerance {
-            queue.tolerance = self.relative * step.reward.abs();
-        }
         let mut value = self.table.cells[pair].value;
         if tries > self.known {
-            if count == 1 {
-                *place = link(&mut into[step.next], step.state, pair, 0);
-            }
-            into[step.next][*place as usize].count = count;
-            let target = step.reward + self.discount * queue.nodes[step.next].told;
+            link(&mut self.into[step.next], place, step.state, pair, count);
+            let target = step.reward + self.discount * self.queue.nodes[step.next].told;
             value += (target - value) / f64::from(tries);
         } else if tries == self.known {
-            let mut ahead = 0.0;
-            self.experience.place_all(pair, |next, count| {
-                ahead += f64::from(count) * queue.nodes[next].told;
-                link(&mut into[next], step.state, pair, count)
-            });
-            value = self.experience.tallies[pair].paid + self.discount * ahead / f64::from(tries);
+            value = self.link_all(step.state, pair);
             self.pairs += 1;
         }
-        self.table.update(step.state, step.action, |cell| {
-            (cell.value, cell.visits) = (value, tries.into())
+        self.set(step.state, step.action, value, tries);
+    }
+
+    /// Counts a step and leaves the rest to [`catch_up`](Self::catch_up), which is quicker if
+    /// plans are seldom made. A pair is known from its first try.
+    #[inline(always)]
+    pub fn note(&mut self, step: Transition) {
+        let pair = self.table.pair(step.state, step.action);
+        let tries = self.experience.tallies[pair].tries;
+        if self.table.cells[pair].visits == i64::from(tries) {
+            self.behind.push((step.state as u32, step.action as u32));
+            self.pairs += u64::from(tries == 0);
+        }
+        self.scale_tolerance(step.reward);
+        self.experience.record(pair, step.reward, step.next);
+    }
+
+    /// Brings up to date the values of the pairs that have been noted.
+    pub fn catch_up(&mut self) {
+        while let Some((state, action)) = self.behind.pop() {
+            let (state, action) = (state as usize, action as usize);
+            let pair = self.table.pair(state, action);
+            let value = self.link_all(state, pair);
+            self.set(state, action, value, self.experience.tallies[pair].tries);
+        }
+    }
+
+    #[inline(always)]
+    fn scale_tolerance(&mut self, reward: f64) {
+        if self.relative * reward.abs() > self.queue.tolerance {
+            self.queue.tolerance = self.relative * reward.abs();
+        }
+    }
+
+    /// Links a pair to all its successors, and gives its value by what they have told.
+    #[inline]
+    fn link_all(&mut self, state: usize, pair: usize) -> f64 {
+        let mut ahead = 0.0;
+        self.experience.visit(pair, |next, count, place| {
+            ahead += f64::from(count) * self.queue.nodes[next].told;
+            link(&mut self.into[next], place, state, pair, count);
         });
-        self.queue.offer(step.state, self.table.heads[step.state].value);
+        let tally = &self.experience.tallies[pair];
+        tally.paid + self.discount * ahead / f64::from(tally.tries)
+    }
+
+    #[inline(always)]
+    fn set(&mut self, state: usize, action: usize, value: f64, tries: u32) {
+        let new = Cell { value, visits: tries.into() };
+        if self.table.update(state, action, |cell| std::mem::replace(cell, new)).value != value {
+            self.queue.offer(state, self.table.heads[state].value);
+        }
     }
 
     /// Takes a state with one of the largest untold changes, and gives that change to be told.
@@ -207,7 +253,7 @@ mod tests {
         let mut sampler = Sampler::new(&builtin::garnet(30, 3, 12, rng).unwrap()).unwrap();
         let mut settings = Settings::new(Agent::RMax, 0.9, 1);
         settings.tolerance = Some(1e-9);
-        for known in [1, 9] {
+        for (known, lazily) in [(1, false), (9, false), (1, true)] {
             let mut planner =
                 Planner::new(&[vec![3; 30], vec![1]].concat(), 10.0, known, &settings);
             for round in 0..4000 {
@@ -216,7 +262,16 @@ mod tests {
                     panic!()
                 };
                 let next = if rng.random_bool(0.9) { next } else { 30 };
-                planner.record(Transition { state, action, reward, next });
+                let step = Transition { state, action, reward, next };
+                if lazily {
+                    planner.note(step)
+                } else {
+                    planner.record(step)
+                }
+                if lazily && round % 100 < 99 {
+                    continue;
+                }
+                planner.catch_up();
                 for _ in 0..if round < 3999 { 1 } else { usize::MAX } {
                     let Some((state, change)) = planner.pop() else { break };
                     planner.tell(state, change);

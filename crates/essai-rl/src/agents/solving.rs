@@ -1,17 +1,20 @@
 //! The optimal values of a learnt model.
 
+use std::hint::select_unpredictable;
+
 use essai_mdp::Model;
 
+use super::chain::Chain;
 use super::experience::Experience;
-use crate::table::{Head, Table};
+use crate::table::{Head, Table, larger};
 use crate::{Error, Estimate, judge};
 
 /// The sweeps after which a fresh start with the exact solver is the quicker way.
 const PATIENCE: usize = 300;
 
 /// The learnt model, with a value for what has not been tried.
-struct Problem<'a> {
-    experience: &'a Experience,
+struct Problem<'a, P, const NEAR: usize> {
+    experience: &'a Experience<P, NEAR>,
     /// The last is the end of an episode.
     heads: &'a [Head],
     discount: f64,
@@ -21,7 +24,7 @@ struct Problem<'a> {
     visits: Vec<f64>,
 }
 
-impl Experience {
+impl<P: Copy + Default, const NEAR: usize> Experience<P, NEAR> {
     /// Solves the model, starting from the values of `table`. A pair that was never tried is worth
     /// `untried`; unless `hopeful`, it is left out wherever the state has another.
     pub fn solve(
@@ -54,27 +57,32 @@ impl Experience {
     }
 }
 
-impl Problem<'_> {
+impl<P: Copy + Default, const NEAR: usize> Problem<'_, P, NEAR> {
     fn is_open(&self, state: usize, pair: usize) -> bool {
         self.hopeful || self.experience.tallies[pair].tries > 0 || self.visits[state] == 0.0
     }
 
     /// One Gauss-Seidel sweep over every pair. Gives the largest change.
     fn improve(&self, Estimate { policy, values, q_values, .. }: &mut Estimate) -> f64 {
+        let (values, q_values) = (&mut values[..], &mut q_values[..]);
         let mut change = 0.0_f64;
         for (state, head) in self.heads[..self.heads.len() - 1].iter().enumerate() {
-            let mut top = f64::NEG_INFINITY;
+            let (mut top, mut best) = (f64::NEG_INFINITY, 0);
             for (action, pair) in head.pairs().enumerate() {
                 let tally = &self.experience.tallies[pair];
-                if tally.tries > 0 {
+                let value = if tally.tries > 0 {
                     let ahead = self.experience.sum_over_successors(pair, values);
-                    q_values[pair] = tally.paid + self.discount * ahead / f64::from(tally.tries);
-                }
-                if self.is_open(state, pair) {
-                    policy[state] = if q_values[pair] > top { action } else { policy[state] };
-                    top = top.max(q_values[pair]);
-                }
+                    q_values[pair] = tally.paid + self.discount / f64::from(tally.tries) * ahead;
+                    q_values[pair]
+                } else if self.is_open(state, pair) {
+                    self.untried
+                } else {
+                    continue;
+                };
+                best = select_unpredictable(value > top, action, best);
+                top = larger(top, value);
             }
+            policy[state] = best;
             change = change.max((top - std::mem::replace(&mut values[state], top)).abs());
         }
         change
@@ -85,35 +93,27 @@ impl Problem<'_> {
     fn iterate(&self, estimate: &mut Estimate) -> bool {
         let tallies = &self.experience.tallies;
         let tolerance = 1e-5 * tallies.iter().map(|tally| tally.paid.abs()).fold(0.0, f64::max);
-        let (mut rows, mut entries, mut sweeps) = (Vec::new(), Vec::new(), 0);
+        let (mut chain, mut sweeps) = (Chain::default(), 0);
         while sweeps < PATIENCE {
             let change = self.improve(estimate);
             if change <= tolerance {
                 return true;
             }
-            rows.clear();
-            entries.clear();
+            chain.clear();
             for (state, (head, action)) in self.heads.iter().zip(&estimate.policy).enumerate() {
+                if let Some(ahead) = self.heads.get(state + 16) {
+                    self.experience.foresee(ahead.first as usize + estimate.policy[state + 16]);
+                }
                 let pair = head.first as usize + action;
                 if tallies[pair].tries > 0 {
                     let share = self.discount / f64::from(tallies[pair].tries);
                     let successors = self.experience.successors(pair);
-                    successors
-                        .for_each(|(next, count)| entries.push((next, f64::from(count) * share)));
-                    rows.push((state, tallies[pair].paid, entries.len()));
+                    let entries = successors.map(|(next, count)| (next, f64::from(count) * share));
+                    chain.push(state, tallies[pair].paid, entries);
                 }
             }
-            let (values, mut moved) = (&mut estimate.values, f64::INFINITY);
-            while moved > (change / 30.0).max(tolerance / 2.0) && sweeps < PATIENCE {
-                (moved, sweeps) = (0.0, sweeps + 1);
-                let mut first = 0;
-                for &(state, paid, past) in &rows {
-                    let row = entries[std::mem::replace(&mut first, past)..past].iter();
-                    let value =
-                        row.fold(paid, |sum, &(next, share)| sum + share * values[next as usize]);
-                    moved = moved.max((value - std::mem::replace(&mut values[state], value)).abs());
-                }
-            }
+            let enough = (change / 100.0).max(tolerance / 2.0);
+            sweeps += chain.evaluate(&mut estimate.values, enough, PATIENCE - sweeps);
         }
         false
     }

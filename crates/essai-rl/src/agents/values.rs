@@ -36,7 +36,13 @@ impl Mind for QLearning {
 
     #[inline(always)]
     fn learn(&mut self, _: usize, step: Transition, now: &Now, _: &mut Generator) {
-        q_update(&mut self.0, step, now);
+        let target = step.reward + now.discount * self.0.settled(step.next).value;
+        self.0.update_roughly(step.state, step.action, |cell| _ = cell.nudge(target, now));
+    }
+
+    #[inline(always)]
+    fn reflect(&mut self, _: usize, _: &Now, _: &mut Generator) {
+        self.0.mend();
     }
 
     fn estimate(&self) -> Result<Estimate, Error> {
@@ -55,7 +61,7 @@ impl ExpectedSarsa {
 impl Mind for ExpectedSarsa {
     #[inline(always)]
     fn act(&mut self, _: usize, state: usize, now: &Now, rng: &mut Generator) -> usize {
-        self.0.choose(state, now, rng)
+        self.0.choose_on_policy(state, now, rng)
     }
 
     #[inline(always)]
@@ -67,7 +73,12 @@ impl Mind for ExpectedSarsa {
     #[inline(always)]
     fn learn(&mut self, _: usize, step: Transition, now: &Now, _: &mut Generator) {
         let target = step.reward + now.discount * self.0.expectation(step.next, now);
-        self.0.nudge(step.state, step.action, target, now);
+        self.0.update_roughly(step.state, step.action, |cell| _ = cell.nudge(target, now));
+    }
+
+    #[inline(always)]
+    fn reflect(&mut self, _: usize, _: &Now, _: &mut Generator) {
+        self.0.mend();
     }
 
     fn estimate(&self) -> Result<Estimate, Error> {
@@ -75,15 +86,17 @@ impl Mind for ExpectedSarsa {
     }
 }
 
+const NO_PROMISE: u32 = u32::MAX;
+
 pub(crate) struct Sarsa {
     table: Table,
-    /// The action that each lane's last update counted on.
-    promised: [Option<u32>; MAX_LANES],
+    /// The action that each lane's last update counted on, or [`NO_PROMISE`].
+    promised: [u32; MAX_LANES],
 }
 
 impl Sarsa {
     pub fn new(actions: &[u32], initial: f64) -> Self {
-        Self { table: Table::new(actions, initial), promised: [None; MAX_LANES] }
+        Self { table: Table::new(actions, initial), promised: [NO_PROMISE; MAX_LANES] }
     }
 }
 
@@ -91,8 +104,8 @@ impl Mind for Sarsa {
     #[inline(always)]
     fn act(&mut self, lane: usize, state: usize, now: &Now, rng: &mut Generator) -> usize {
         match self.promised[lane] {
-            Some(action) => action as usize,
-            None => self.table.choose(state, now, rng),
+            NO_PROMISE => self.table.choose(state, now, rng),
+            action => action as usize,
         }
     }
 
@@ -102,16 +115,25 @@ impl Mind for Sarsa {
     }
 
     #[inline(always)]
-    fn learn(&mut self, lane: usize, step: Transition, now: &Now, rng: &mut Generator) {
-        let action = self.table.choose(step.next, now, rng);
-        let target = step.reward + now.discount * self.table.value(step.next, action);
-        self.promised[lane] = Some(action as u32);
-        self.table.nudge(step.state, step.action, target, now);
+    fn arrive(&mut self, lane: usize, state: usize, now: &Now, rng: &mut Generator) {
+        self.promised[lane] = self.table.choose_on_policy(state, now, rng) as u32;
+    }
+
+    #[inline(always)]
+    fn learn(&mut self, lane: usize, step: Transition, now: &Now, _: &mut Generator) {
+        let target =
+            step.reward + now.discount * self.table.value(step.next, self.promised[lane] as usize);
+        self.table.update_roughly(step.state, step.action, |cell| _ = cell.nudge(target, now));
+    }
+
+    #[inline(always)]
+    fn reflect(&mut self, _: usize, _: &Now, _: &mut Generator) {
+        self.table.mend();
     }
 
     #[inline(always)]
     fn close(&mut self, lane: usize, _: usize, _: &Now) {
-        self.promised[lane] = None;
+        self.promised[lane] = NO_PROMISE;
     }
 
     fn estimate(&self) -> Result<Estimate, Error> {
@@ -151,14 +173,21 @@ impl Mind for DoubleQ {
     #[inline(always)]
     fn learn(&mut self, _: usize, step: Transition, now: &Now, rng: &mut Generator) {
         let this = (rng.next_u64() & 1) as usize;
-        let head = &self.halves[this].heads[step.next];
+        let head = *self.halves[this].settled(step.next);
         let ahead = self.halves[1 - this].cells[(head.first + head.best) as usize].value;
         let target = step.reward + now.discount * ahead;
-        self.halves[this].nudge(step.state, step.action, target, now);
+        self.halves[this]
+            .update_roughly(step.state, step.action, |cell| _ = cell.nudge(target, now));
         let pair = self.mean.pair(step.state, step.action);
         let (a, b) = (self.halves[0].cells[pair], self.halves[1].cells[pair]);
         let mean = Cell { value: 0.5 * (a.value + b.value), visits: a.visits + b.visits };
-        self.mean.update(step.state, step.action, |cell| *cell = mean);
+        self.mean.update_roughly(step.state, step.action, |cell| *cell = mean);
+    }
+
+    #[inline(always)]
+    fn reflect(&mut self, _: usize, _: &Now, _: &mut Generator) {
+        self.halves.iter_mut().for_each(Table::mend);
+        self.mean.mend();
     }
 
     fn estimate(&self) -> Result<Estimate, Error> {
@@ -188,7 +217,7 @@ impl MonteCarlo {
 impl Mind for MonteCarlo {
     #[inline(always)]
     fn act(&mut self, _: usize, state: usize, now: &Now, rng: &mut Generator) -> usize {
-        self.table.choose(state, now, rng)
+        self.table.choose_on_policy(state, now, rng)
     }
 
     #[inline(always)]

@@ -154,3 +154,15 @@ fn the_judge_knows_a_policy_that_never_ends_from_a_loop_that_is_never_reached() 
     assert!((judge.judge(&policy).unwrap().loss - 2.0).abs() < 1e-6);
     assert!(judge.judge(&[7; 48]).is_err() && judge.judge(&[]).is_err());
 }
+
+#[test]
+fn a_discount_just_below_one_leads_out_of_a_free_loop() {
+    let lake = tasks::frozen_lake().unwrap();
+    assert!(lake.has_free_loop() && !tasks::taxi().unwrap().has_free_loop());
+    // A goal that absorbs is no choice.
+    let ruin = Model::from_fn(3, 2, |x, a, outcomes| _ = outcomes.to((x + a + 1).min(2), 1.0));
+    assert!(!ruin.unwrap().has_free_loop());
+    let learner = learn(&lake, Settings::new(Agent::QLearning, 0.998, 2_000_000), 0);
+    let policy = learner.estimate().unwrap().policy;
+    assert!(Judge::new(&lake, 1.0).unwrap().judge(&policy).unwrap().loss < 0.1);
+}

@@ -130,6 +130,53 @@ fn a_simulator_with_a_memory_gets_one_episode_at_a_time() {
     assert!((value - 0.9_f64.powi(4)).abs() < 0.01, "{value}");
 }
 
+/// Counts the steps of its episodes in its states, and notes the most that were under way.
+#[derive(Default)]
+struct Clock {
+    started: u64,
+    finished: u64,
+    most: u64,
+}
+
+impl Simulator for Clock {
+    fn states(&self) -> usize {
+        8
+    }
+
+    fn actions(&self, _: usize) -> usize {
+        1
+    }
+
+    fn is_stateless(&self) -> bool {
+        true
+    }
+
+    fn start(&mut self, _: &mut Generator) -> usize {
+        self.started += 1;
+        self.most = self.most.max(self.started - self.finished);
+        assert!(self.started - self.finished <= 1 + self.finished / 20);
+        0
+    }
+
+    fn step(&mut self, state: usize, _: usize, rng: &mut Generator) -> (f64, Next) {
+        assert!(state < 7, "the time limit was missed");
+        let ends = rng.random_bool(0.1);
+        self.finished += u64::from(ends || state == 6);
+        (1.0, if ends { Next::End } else { Next::State(state + 1) })
+    }
+}
+
+#[test]
+fn lanes_open_as_episodes_stop_and_each_keeps_its_time_limit() {
+    let mut settings = Settings::new(Agent::Sarsa, 0.9, 30_000);
+    (settings.lanes, settings.time_limit) = (64, Some(7));
+    let learner = run(Clock::default(), settings, 0);
+    let (totals, clock) = (learner.totals(), learner.into_simulator());
+    assert_eq!((clock.most, clock.finished), (64, totals.episodes));
+    let cut = 1.0 - totals.ended as f64 / totals.episodes as f64;
+    assert!((cut - 0.9_f64.powi(7)).abs() < 0.03, "{cut}");
+}
+
 #[derive(Clone, Copy)]
 struct Faulty {
     states: usize,
@@ -182,6 +229,12 @@ fn a_faulty_simulator_is_an_error_for_every_agent() {
             assert_refused(simulator, settings, words);
         }
     }
+}
+
+#[test]
+fn a_model_with_too_large_a_reward_is_refused() {
+    let model = Model::from_fn(1, 1, |_, _, outcomes| _ = outcomes.reward(1e19).end(1.0)).unwrap();
+    assert!(Sampler::new(&model).unwrap_err().to_string().contains("action 0 in state 0 paid"));
 }
 
 #[test]

@@ -36,6 +36,8 @@ pub(super) struct Curve {
     pub units: Units,
     /// What [`Point::error`] is called.
     pub error_name: &'static str,
+    /// Whether the run is counted in episodes, which is then where seeds line up.
+    pub by_episode: bool,
 }
 
 impl Curve {
@@ -59,8 +61,11 @@ impl Curve {
     }
 
     fn along(&self, title: &str, label: &str, heights: impl Iterator<Item = f64>) -> Lines {
-        let points = self.points.iter().map(|point| point.totals.steps as f64).zip(heights);
-        Lines::new(title, "step", label).line("", points.filter(|point| point.1.is_finite()))
+        let count = |totals: Totals| if self.by_episode { totals.episodes } else { totals.steps };
+        let points = self.points.iter().map(|point| count(point.totals) as f64).zip(heights);
+        // An infinite loss leaves a gap.
+        Lines::new(title, if self.by_episode { "episode" } else { "step" }, label)
+            .line("", points.filter(|point| !point.1.is_nan()))
     }
 
     pub fn errors(&self, title: &str) -> Lines {

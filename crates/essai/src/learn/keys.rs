@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::bandit::task::settle;
 
+/// Stands in for discount 1 where waiting for ever would look as good as getting on.
+const ALMOST_ONE: f64 = 0.998;
+
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum AgentName {
@@ -78,10 +81,14 @@ pub(super) struct LearnerKeys {
     /// 5,000. The state reached keeps its value.
     #[schemars(range(min = 1, max = MAX_STEPS))]
     time_limit: Option<u64>,
-    /// The episodes that are under way at once, for speed: one for each 30,000 steps, up to 64. It
-    /// is 1 if `episodes` is set.
+    /// The most episodes that are under way at once, for speed: one for each 30,000 steps, up to
+    /// 64. It is 1 if `episodes` is set, and by default if `alpha` is.
     #[schemars(range(min = 1, max = essai_rl::MAX_LANES))]
     lanes: Option<usize>,
+    /// The discount that a control agent learns at; it is still judged at `discount`. By default
+    /// the same, but 0.998 in place of 1 if the model has a loop that pays nothing.
+    #[schemars(range(min = 0, max = 1))]
+    pub agent_discount: Option<f64>,
     /// The learning rate. Given alone, it is constant.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     alpha: Option<f64>,
@@ -184,12 +191,18 @@ impl LearnerKeys {
         use Agent::*;
         let agent = self.agent();
         let is = |agents: &[Agent]| agents.contains(&agent);
+        let loiters = discount == 1.0 && !agent.evaluates() && model.has_free_loop();
+        let usual_discount = if loiters { ALMOST_ONE } else { discount };
+        settle(&mut self.agent_discount, !agent.evaluates(), usual_discount);
+        let discount = self.agent_discount.unwrap_or(discount);
         let choices = (0..model.states().count()).flat_map(|state| model.choices(state));
         let (pairs, low, high) = choices
             .fold((0_usize, f64::MAX, f64::MIN), |(n, low, high), choice| {
                 (n + 1, low.min(choice.reward), high.max(choice.reward))
             });
         let usual_steps = match self.plans() && agent != Arbiter {
+            // Its replays are spread evenly, and so are slow to wear down its first hopes.
+            true if agent == DynaQ => (500 * pairs as u64).clamp(2_000_000, 5_000_000),
             true => (500 * pairs as u64).clamp(500_000, 5_000_000),
             false => (5000 * pairs as u64).clamp(2_000_000, 50_000_000),
         };
@@ -201,7 +214,9 @@ impl LearnerKeys {
         }
         let longest = |episodes: u64| episodes.saturating_mul(self.time_limit.unwrap_or(1_000_000));
         self.steps.get_or_insert(self.episodes.map_or(usual_steps, longest).min(MAX_STEPS));
-        self.lanes = Some(self.episodes.map_or(self.lanes.unwrap_or(usual.lanes), |_| 1));
+        // Whoever picks the rate has the textbook's learner in mind.
+        let usual_lanes = if self.alpha.is_some() { 1 } else { usual.lanes };
+        self.lanes = Some(self.episodes.map_or(self.lanes.unwrap_or(usual_lanes), |_| 1));
 
         let has_rate = !is(&[CertaintyEquivalence, PrioritisedSweeping, RMax]);
         let decay = if self.alpha.is_some() { 0.0 } else { usual.alpha_decay };
@@ -251,6 +266,7 @@ impl LearnerKeys {
     /// The settings, once [`settle`](Self::settle) has filled in the keys. `sign` turns the model's
     /// numbers into rewards.
     pub fn settings(&self, discount: f64, sign: f64) -> Settings {
+        let discount = self.agent_discount.unwrap_or(discount);
         let mut it = Settings::new(self.agent(), discount, self.steps.unwrap_or(1));
         (it.episodes, it.time_limit) = (self.episodes, self.time_limit);
         it.lanes = self.lanes.unwrap_or(1);

@@ -207,7 +207,10 @@ impl Experiment for Learn {
             Metric::new("estimate", "The learner's own value of the start"),
             Metric::new("initial_value", "Where its estimates started"),
             Metric::new("total_reward", "The plain sum of all rewards, or costs, while learning"),
-            Metric::new("episode_reward", "That of an episode, in the last tenth of the run"),
+            Metric::new(
+                "episode_reward",
+                "The mean sum of an episode, in the last tenth of the run",
+            ),
             Metric::new("steps_done", "Real steps"),
             Metric::new("episodes_done", "Episodes that ended or were cut"),
             Metric::lower("backups", "Action values updated from the learnt model"),
@@ -267,7 +270,12 @@ impl Experiment for Learn {
         let learner = Learner::new(sampler, settings, &mut run.rng("learn")).map_err(failure)?;
         let set_up = set_up + clock.elapsed();
         let error_name = if evaluates { "value_error" } else { "loss" };
-        let curve = Curve { points: Vec::new(), units, error_name };
+        let curve = Curve {
+            points: Vec::new(),
+            units,
+            error_name,
+            by_episode: settings.episodes.is_some(),
+        };
         let lesson = self.teach(learner, curve, run, |estimate| {
             let error = match evaluates {
                 true => value_error(estimate, judge.optimal_values(), units),
@@ -310,8 +318,24 @@ impl Experiment for Learn {
         for note in model.notes() {
             outcome.note(note);
         }
+        if let Some(own) = self.learner.agent_discount.filter(|&own| own != discount) {
+            outcome.note(format!(
+                "The agent learnt at discount {own} (`agent_discount`), so its estimates are for \
+                 that. The loss is at {discount}."
+            ));
+        }
         if last.error.is_infinite() {
             outcome.note("The greedy policy may never end its episode, so its loss is infinite.");
+        } else if !evaluates
+            && totals.ended > 0
+            && totals.ended == lesson.late.ended
+            && totals.episodes > lesson.late.episodes
+            && last.error > 0.0
+        {
+            outcome.note(
+                "The time limit cut every episode in the last tenth of the run: the agent may have \
+                 settled for never arriving. `start = \"uniform\"` makes it explore more.",
+            );
         }
 
         let ranks = lesson.estimate.policy.iter().enumerate();
@@ -323,8 +347,15 @@ impl Experiment for Learn {
         if run.wants_figures() {
             let title =
                 if evaluates { "Error of the values" } else { "True loss of the greedy policy" };
+            if lesson.curve.points.iter().any(|point| point.error.is_infinite()) {
+                outcome.note("The curve leaves out the points at which the loss is infinite.");
+            }
             outcome.figure(lesson.curve.errors(title)).figure(lesson.curve.rewards());
-            let values: Vec<f64> = lesson.estimate.values.iter().map(|&v| units.of(v)).collect();
+            // Where the agent has never been, it has only its initial hopes to show.
+            let Estimate { values, updates, .. } = &lesson.estimate;
+            let shown =
+                |(&value, &n): (&f64, &f64)| if n > 0.0 { units.of(value) } else { f64::NAN };
+            let values: Vec<f64> = values.iter().zip(updates).map(shown).collect();
             let width = self.grid_width.or(self.source(inputs)?.grid_width());
             if !evaluates && let Some(map) = figures::map(&model, &values, &actions, width) {
                 outcome.figure(map);

@@ -51,7 +51,8 @@ pub(crate) fn map(
         let mut choices = model.choices(state);
         let absorbs = choices.all(|choice| choice.next.iter().all(|&next| next as usize == state));
         values[cell] = by_state[state];
-        glyphs[cell] = if absorbs { '•' } else { glyph_of[policy[state]] };
+        let arrow = if by_state[state].is_nan() { ' ' } else { glyph_of[policy[state]] };
+        glyphs[cell] = if absorbs { '•' } else { arrow };
     }
     Some(Heatmap::new("Values and policy on the grid", "value", width, values).glyphs(glyphs))
 }
