@@ -15,7 +15,12 @@ pub(super) fn is_missing(row: &Row, column: Column) -> bool {
     row.is_missing(column) || row.text(column).is_ok_and(|text| text == "?")
 }
 
-/// The distinct values of a column, numbered as they come. `Yes` is `yes`, and `1.0` is `1`.
+/// `Yes` is `yes`, and `1.0` is `1`.
+pub(super) fn level_name(text: &str, number: Option<f64>) -> String {
+    number.map_or_else(|| text.to_lowercase(), |x| x.to_string())
+}
+
+/// The distinct values of a column, numbered as they come.
 #[derive(Default)]
 pub(super) struct Levels {
     by_name: HashMap<String, usize>,
@@ -33,7 +38,7 @@ impl Levels {
         if let Some(&code) = self.by_spelling.get(text) {
             return Ok(code);
         }
-        let name = row.number(column).map_or_else(|_| text.to_lowercase(), |x| x.to_string());
+        let name = level_name(text, row.number(column).ok());
         let next = self.len();
         let code = *self.by_name.entry(name).or_insert(next);
         self.by_spelling.insert(text.to_owned(), code);
@@ -130,11 +135,13 @@ impl Cells {
         }
     }
 
-    /// Whether each value is one more than the one above.
+    /// Whether the values rise, mostly by one. Rows that were deleted or have no label leave gaps.
     pub fn counts_rows(&self) -> bool {
+        let steps = || self.values.windows(2).map(|pair| pair[1] - pair[0]);
         matches!(self.kind, Kind::Numbers)
             && self.values.len() >= MIN_COUNTED
-            && self.values.windows(2).all(|pair| pair[1] - pair[0] == 1.0)
+            && steps().all(|step| step >= 1.0)
+            && 2 * steps().filter(|&step| step == 1.0).count() > self.values.len()
     }
 
     /// The values in its reading.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, Repertoire};
 use crate::world::{Pose, Readings, Split, Spot, World, WorldError};
-use column::{Cells, Levels, is_missing};
+use column::{Cells, Levels, is_missing, level_name};
 pub use prices::PriceList;
 
 const LABEL_NAMES: [&str; 4] = ["label", "class", "target", "y"];
@@ -47,6 +47,8 @@ pub enum FeatureError {
     World(#[from] WorldError),
     #[error("line {line} of the price list: the table has no feature named `{name}`")]
     UnknownFeature { line: u64, name: String },
+    #[error("line {line} of the price list: `{name}` is on line {first} too")]
+    PricedTwice { line: u64, first: u64, name: String },
     #[error("the group `{0}` has the name of a feature that is not in it")]
     GroupName(String),
     #[error("the table has {0} columns of features, and must have from 1 to {MAX_COLUMNS}")]
@@ -59,6 +61,8 @@ pub enum FeatureError {
     EmptyPart(&'static str),
     #[error("no class has the three rows that it takes to train, validate and test")]
     TooFewRows,
+    #[error("column `{column}`: `{cell}` is not {expected}")]
+    Value { column: String, cell: String, expected: String },
 }
 
 /// A column as an action reads it.
@@ -71,6 +75,29 @@ pub struct Feature {
     pub categories: Vec<String>,
 }
 
+impl Feature {
+    /// Appends to `reading` the values for a new row's `cell`: a number with a decimal point, or a
+    /// category in any letter case.
+    pub fn encode(&self, cell: &str, reading: &mut Vec<f32>) -> Result<(), FeatureError> {
+        let cell = cell.trim();
+        let number = cell.parse::<f64>().ok().filter(|&x| (x as f32).is_finite());
+        let name = level_name(cell, number);
+        let expected = match number {
+            Some(x) if self.categories.is_empty() => {
+                reading.push(x as f32);
+                return Ok(());
+            }
+            _ if self.categories.contains(&name) => {
+                reading.extend(self.categories.iter().map(|known| f32::from(*known == name)));
+                return Ok(());
+            }
+            _ if self.categories.is_empty() => "a number".to_owned(),
+            _ => format!("one of {}", self.categories.join(", ")),
+        };
+        Err(FeatureError::Value { column: self.name.clone(), cell: cell.to_owned(), expected })
+    }
+}
+
 /// What a world's actions and classes stand for in its table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Glossary {
@@ -78,6 +105,11 @@ pub struct Glossary {
     pub classes: Vec<String>,
     /// The columns that each action reads, in order.
     pub actions: Vec<Vec<Feature>>,
+}
+
+impl Glossary {
+    /// The name under which a saved agent holds it, as JSON.
+    pub const ATTACHMENT: &str = "glossary";
 }
 
 /// A labelled table, read as a world.
@@ -162,6 +194,7 @@ impl Features {
         layout: &Layout,
         prices: &PriceList,
     ) -> Result<Self, FeatureError> {
+        let prices = &prices.without(&layout.ignore);
         let (mut table, mut roles) = layout.open(source, prices)?;
         let (mut classes, mut labels, mut unlabelled) = (Levels::default(), Vec::new(), 0);
         let mut parts: [Vec<Pose>; 3] = Default::default();

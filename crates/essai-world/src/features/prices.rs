@@ -78,6 +78,18 @@ impl PriceList {
         self.entries.iter().any(|entry| same_name(&entry.feature, feature))
     }
 
+    /// The list without the `ignored` features. Their groups keep their costs.
+    pub(super) fn without(&self, ignored: &[String]) -> Self {
+        let (gone, mut entries): (Vec<_>, Vec<_>) = (self.entries.iter().cloned())
+            .partition(|entry| ignored.iter().any(|name| same_name(name, &entry.feature)));
+        for Entry { cost, group, .. } in gone {
+            let Some(group) = group else { continue };
+            let members = entries.iter_mut().filter(|entry| entry.is_in(&group));
+            members.for_each(|entry| entry.cost = entry.cost.or(cost));
+        }
+        Self { entries }
+    }
+
     /// The name, cost and columns of each action, in the order of the table.
     pub(super) fn group(
         &self,
@@ -92,7 +104,10 @@ impl PriceList {
                     line: entry.line,
                     name: entry.feature.clone(),
                 })?;
-            entry_of[at] = Some(entry);
+            if let Some(Entry { line: first, .. }) = entry_of[at].replace(entry) {
+                let name = entry.feature.clone();
+                return Err(FeatureError::PricedTwice { line: entry.line, first: *first, name });
+            }
         }
         let mut actions: Vec<(String, f64, Vec<Cells>)> = Vec::new();
         let mut groups: Vec<usize> = Vec::new();

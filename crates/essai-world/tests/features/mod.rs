@@ -48,6 +48,12 @@ fn a_group_is_one_action_with_one_cost() {
     assert_eq!(actions, [("Form", 3, 2.0), ("dose", 1, 0.0)]);
     assert_eq!(content(&features.world)[0].1[0], Some(vec![61.0, 0.0, 1.0]));
     assert_eq!(features.glossary.actions[0][1].categories, ["no", "yes"]);
+
+    let prices = PriceList::read("feature,group,cost\nage,g,7\ndose,g,\n".as_bytes()).unwrap();
+    let layout = Layout { ignore: vec!["age".into()], ..Layout::default() };
+    let world = Features::read(CLEAN.as_bytes(), &layout, &prices).unwrap().world;
+    let rest = &world.repertoire().actions[0];
+    assert_eq!((rest.name.as_str(), rest.width, rest.cost), ("g", 1, 7.0));
 }
 
 #[test]
@@ -55,6 +61,9 @@ fn a_split_is_stratified_and_a_row_counter_is_no_feature() {
     let rows = (0..150).map(|k| format!("{k},{},{}\n", k % 7, u8::from(k >= 100)));
     let features = read(&format!("patient,x,y\n{}", rows.collect::<String>()), "").unwrap();
     assert_eq!(features.row_names, ["patient"]);
+    let gappy = (0..90).map(|k| format!("{k},{},{}\n", k * k, ["a", "", "b"][k / 30]));
+    let gappy = read(&format!("patient,x,y\n{}", gappy.collect::<String>()), "").unwrap();
+    assert_eq!(gappy.row_names, ["patient"]);
     let split = features.split(&mut rand_pcg::Pcg64::seed_from_u64(0)).unwrap();
     let parts = [&split.train, &split.validation, &split.test];
     let count = |poses: &Vec<Pose>| (poses.len(), poses.iter().filter(|p| p.spot >= 100).count());
@@ -90,6 +99,7 @@ fn slips_are_named_with_their_place() {
         (CLEAN, "feature,cost\nage,-1\n", "line 2, column `cost`: `-1` is negative"),
         (CLEAN, "feature,cost\nweight,1\n", "no feature named `weight`"),
         (CLEAN, "feature,cost\nage,1\nage,2\n", "is on line 2 too"),
+        (CLEAN, "feature,cost\nage,1\nAge,2\n", "`Age` is on line 2 too"),
         (CLEAN, "feature,cost,group\nage,1,g\ndose,2,g\n", "a group has one cost"),
         (CLEAN, "feature,group\nage,dose\n", "the group `dose` has the name"),
     ] {
