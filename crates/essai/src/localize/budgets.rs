@@ -53,13 +53,14 @@ impl Ladder {
 }
 
 impl Budgets {
-    fn places(&self) -> Vec<(&'static str, WorldKeys)> {
-        let target = self.target.as_ref().map(|target| ("target", self.task.elsewhere(target)));
+    fn places(&self, inputs: &Inputs) -> Vec<(&'static str, WorldKeys)> {
+        let target =
+            self.target.as_ref().map(|target| ("target", self.task.elsewhere(target, inputs)));
         [("world", self.task.place.clone())].into_iter().chain(target).collect()
     }
 
     fn climb(&self, inputs: &Inputs, run: &Run) -> Result<Vec<Ladder>, Failure> {
-        let (places, rungs) = (self.places(), self.task.ladder());
+        let (places, rungs) = (self.places(inputs), self.task.ladder());
         let mut ladders = Vec::new();
         for (name, place) in &places {
             let scene = place.load(inputs)?;
@@ -158,7 +159,7 @@ impl Experiment for Budgets {
             return Err(Invalid::key("roots", "each n must be 1 or more"));
         }
         self.task.place.check(inputs)?;
-        for (_, place) in self.places() {
+        for (_, place) in self.places(inputs) {
             let scene = place.outline(inputs)?;
             self.task
                 .ladder()
@@ -169,7 +170,7 @@ impl Experiment for Budgets {
     }
 
     fn cost(&self, inputs: &Inputs) -> f64 {
-        self.places().len() as f64
+        self.places(inputs).len() as f64
             * self.task.ladder().iter().map(|t| t.seconds(inputs)).sum::<f64>()
     }
 

@@ -34,7 +34,7 @@ pub(super) struct Gift {
 impl Origin {
     pub fn open(source: &Input, task: &Task, inputs: &Inputs) -> Result<Self, Invalid> {
         if !source.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("safetensors")) {
-            return Ok(Self::World(Box::new(task.elsewhere(source))));
+            return Ok(Self::World(Box::new(task.elsewhere(source, inputs))));
         }
         let file = inputs.open(source)?;
         let read = || Agent::from_bytes(&file.bytes()?).map_err(|why| file.invalid(why));
@@ -65,9 +65,16 @@ impl Origin {
             Self::Saved(agent) => check_sensors(agent.repertoire(), world.repertoire()),
             Self::World(place) => {
                 let source = (place.outline(inputs)).map_err(|why| Invalid::key("source", why))?;
-                if source.identity == target.identity && target.data.folds.len() > 1 {
-                    let why =
-                        "the source is the target, so it would have trained on the test poses";
+                let is_same_split =
+                    source.identity == target.identity && target.data.folds.len() == 1;
+                let is_shared = place.with_robot(inputs, |source| {
+                    task.place.with_robot(inputs, |target| source.shares_recording(target, inputs))
+                })?;
+                let is_shared = is_shared.transpose()?.flatten().transpose()? == Some(true);
+                let is_target = source.identity == target.identity || is_shared;
+                if is_target && !is_same_split {
+                    let why = "the source is the target or one of its recordings, so it would have \
+                               trained on the held-out poses";
                     return Err(Invalid::key("source", why));
                 }
                 check_sensors(source.data.world.repertoire(), world.repertoire())

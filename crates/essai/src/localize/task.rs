@@ -98,9 +98,12 @@ impl Task {
     }
 
     /// The keys of the world, with another `world` in its place.
-    pub fn elsewhere(&self, world: &Input) -> WorldKeys {
+    pub fn elsewhere(&self, world: &Input, inputs: &Inputs) -> WorldKeys {
         let mut place = self.place.clone();
         place.world = world.clone();
+        // A world that cannot be opened fails again when it is checked, under its own key.
+        let keys = place.with_robot(inputs, |robot| robot.borrowed_keys());
+        place.robot = keys.ok().flatten().unwrap_or_default();
         place
     }
 

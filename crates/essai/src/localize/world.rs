@@ -32,7 +32,7 @@ pub(crate) struct WorldKeys {
     #[schemars(range(min = 1, max = 512))]
     rays: Option<usize>,
     #[serde(flatten)]
-    robot: RobotKeys,
+    pub robot: RobotKeys,
 }
 
 mirror!(pub(crate) Sensor for Sensors {

@@ -3,6 +3,7 @@
 mod cache;
 mod camera;
 mod dataset;
+mod elsewhere;
 mod keys;
 mod record;
 mod replay;

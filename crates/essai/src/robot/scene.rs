@@ -215,7 +215,7 @@ impl Robot<'_> {
         key.map_or(Ok(()), |key: String| Err(Invalid::key(&key, format!("`{key}` {why}"))))
     }
 
-    fn recordings(&self, inputs: &Inputs) -> Result<Vec<Cast>, Invalid> {
+    pub(super) fn recordings(&self, inputs: &Inputs) -> Result<Vec<Cast>, Invalid> {
         let (keys, first) =
             (&self.keys.recordings, self.map.is_none().then(|| vec![self.world.clone()]));
         let lists = [
