@@ -1,11 +1,12 @@
 //! `essai localize`, its studies and `essai features` from end to end.
 
 use std::fs;
-use std::process::Command;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
 
 use essai_localizer::Agent;
 use essai_localizer::essai_world::{Maze, Sensors};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const ROOM: &str = "RRGGBB\nY....C\nY.K..C\nM....W\nMMKKWW\n";
@@ -162,6 +163,27 @@ fn a_saved_agent_and_its_world_transfer_alike() {
     );
 }
 
+#[test]
+fn a_source_world_reads_none_of_the_targets_recordings() {
+    let folder = folder();
+    let quick = "--budget 1 --epochs 1 --hidden 8 --simulated 0 --cells 2 --protocol drive";
+    let scans = log();
+    let lines: Vec<&str> = scans.lines().collect();
+    for (name, part) in
+        ["one.log", "two.log", "three.log"].iter().zip(lines.chunks(lines.len() / 3))
+    {
+        fs::write(folder.path().join(name), part.join("\n") + "\n").unwrap();
+    }
+    localize(&folder, &format!("three.log {quick} --copies 0 --out alone"));
+    let target = format!("one.log --also two.log {quick} --copies 0");
+    let from = |source| localize(&folder, &format!("{target} --source {source}"))["metrics"].take();
+    assert_eq!(from("three.log"), from("alone/agent-fold-0.safetensors"));
+    assert!(from("office")["test_accuracy"].is_number());
+    let (status, text) =
+        essai(&folder, &format!("localize {target} --source two.log")).unwrap_err();
+    assert!(status == 2 && text.contains("one of its recordings"), "{text}");
+}
+
 /// The rows of a table that a run saved, without the header.
 fn rows(folder: &TempDir, name: &str) -> Vec<Vec<String>> {
     let text = fs::read_to_string(folder.path().join(name)).unwrap();
@@ -235,6 +257,31 @@ fn a_table_is_bought_from_by_its_price_list() {
     }
     let agent = Agent::from_bytes(&fs::read(folder.path().join("one/agent.safetensors")).unwrap());
     assert!(agent.unwrap().attachment("glossary").unwrap().contains(r#""classes":["ill","well"]"#));
+
+    let mut step = Command::new(env!("CARGO_BIN_EXE_essai"));
+    step.current_dir(&folder).args(["step", "one/agent.safetensors"]);
+    let mut step = step.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut input = step.stdin.take().unwrap();
+    let mut lines = BufReader::new(step.stdout.take().unwrap()).lines();
+    lines.next();
+    let mut send = |row: &Value| -> Value {
+        writeln!(input, "{}", json!({ "row": row })).unwrap();
+        serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap()
+    };
+    assert!(send(&json!({}))["error"].as_str().unwrap().starts_with("the row has no"));
+    assert!(send(&json!({ "age": "old", "scan": "big", "biopsy": "maybe" }))["error"].is_string());
+    for expected in rows(&folder, "one/answers.csv") {
+        let k = expected[0].parse::<usize>().unwrap() - 1;
+        let scan = (k % 4 != 3).then_some([0.5, 1.5][k % 2]);
+        let biopsy = ["No", "YES"][k % 2];
+        let row = json!({ "Age": (k * k % 17).to_string(), "scan": scan, "biopsy": biopsy });
+        let answer = (0..3).find_map(|_| send(&row).get("answer").cloned()).unwrap();
+        assert_eq!([&answer["name"], &answer["actions"]], [&expected[2], &expected[5]]);
+        let confidence: f64 = expected[3].parse().unwrap();
+        assert!((answer["confidence"].as_f64().unwrap() - confidence).abs() < 1e-4);
+    }
+    drop(input);
+    assert!(step.wait().unwrap().success());
 
     for (arguments, message) in [
         ("--label outcome", "clean.csv: line 1: no column named `outcome`; the header has: age,"),

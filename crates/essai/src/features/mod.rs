@@ -2,6 +2,7 @@
 
 mod baselines;
 mod outputs;
+pub(crate) mod rows;
 mod table;
 
 use essai_localizer::{Settings, train};

@@ -1,6 +1,6 @@
 //! A run's notes, figures, tables and saved agent.
 
-use essai_localizer::essai_world::{Features, Split, World};
+use essai_localizer::essai_world::{Features, Glossary, Split, World};
 use essai_localizer::{Evaluation, Training};
 use essai_sweep::{Bars, Failure, Lines, Outcome, Table};
 
@@ -110,7 +110,7 @@ pub(super) fn save(
                 .column("bought", test.sequences().map(spell).collect::<Vec<_>>()),
         );
     let mut agent = training.agent.clone();
-    agent.attach("glossary", serde_json::to_string(&features.glossary)?);
+    agent.attach(Glossary::ATTACHMENT, serde_json::to_string(&features.glossary)?);
     outcome.file("agent.safetensors", agent.to_bytes()?);
     Ok(())
 }

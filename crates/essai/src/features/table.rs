@@ -50,7 +50,13 @@ impl TableKeys {
         };
         let identity = Digest::of(&(&source, &price_file, &layout));
         let invalid = |why: FeatureError| match (&source, &price_file, &why) {
-            (_, Some(file), FeatureError::UnknownFeature { .. } | FeatureError::GroupName(_))
+            (
+                _,
+                Some(file),
+                FeatureError::UnknownFeature { .. }
+                | FeatureError::PricedTwice { .. }
+                | FeatureError::GroupName(_),
+            )
             | (Source::File(file), ..) => file.invalid(why),
             (Source::BuiltIn(name), ..) => Invalid::key("table", format!("{name}: {why}")),
         };

@@ -247,5 +247,5 @@ fn office_agent() -> Result<Saved, Box<dyn Error>> {
         (task.dataset(&[], &synthesis)?, Settings { budget: 3, epochs: 4, ..Settings::default() });
     let agent =
         train(&data.world, &data.folds[0], &settings, &mut Pcg64::new(0, 0), |_| true)?.agent;
-    Ok(Saved { agent, rig: Some(task.rig(None)), extractor: None })
+    Ok(Saved { agent, rig: Some(task.rig(None)), extractor: None, glossary: None })
 }

@@ -3,16 +3,21 @@
 use std::error::Error;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use essai_localizer::essai_world::Glossary;
 use essai_localizer::{Agent, Episode};
 use essai_pr2::task::Rig;
 use essai_pr2::vision::{Extractor, VisionError};
 use serde::Serialize;
+
+use crate::features::rows;
 
 pub(super) struct Saved {
     pub agent: Agent,
     /// None if it was not trained for a robot.
     pub rig: Option<Rig>,
     pub extractor: Option<Extractor>,
+    /// None if it was not trained on a table.
+    pub glossary: Option<Glossary>,
 }
 
 /// What an agent concludes from one query.
@@ -55,19 +60,24 @@ impl Saved {
         if !rig.as_ref().is_none_or(fits) {
             return Err("its sensors do not match its network".into());
         }
-        Ok(Self { agent, rig, extractor })
+        Ok(Self { glossary: rows::glossary(&agent)?, agent, rig, extractor })
     }
 
     /// The answer at the end of `episode`, which took `actions`.
     pub fn answer(&self, episode: &mut Episode, actions: &[usize]) -> Answer<'_> {
         let (cell, repertoire, rig) = (episode.guess(), self.agent.repertoire(), self.rig.as_ref());
+        let class = self.glossary.as_ref().map(|glossary| &glossary.classes[cell][..]);
+        let names = actions.iter().map(|&action| &repertoire.actions[action].name[..]);
         Answer {
             cell,
-            name: rig.and_then(|rig| rig.areas.name(cell)),
+            name: class.or_else(|| rig?.areas.name(cell)),
             centre: rig.and_then(|rig| rig.areas.centre(cell)),
             frame: rig.and_then(|rig| rig.frame.as_deref()),
             confidence: (f64::from(episode.confidence()) * 1e6).round() / 1e6,
-            actions: repertoire.spell(actions),
+            actions: match class {
+                Some(_) => names.collect::<Vec<_>>().join(" | "),
+                None => repertoire.spell(actions),
+            },
             cost: episode.cost(),
         }
     }

@@ -16,6 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::saved::Saved;
+use crate::features::rows::{self, Row};
 use crate::hub;
 
 /// Room for a raw 4K colour image in base 64.
@@ -61,6 +62,7 @@ struct Reply {
     scan: Option<Scan>,
     image: Option<Image>,
     reading: Option<Vec<f32>>,
+    row: Option<Row>,
     #[serde(default)]
     restart: bool,
 }
@@ -189,6 +191,13 @@ impl<'a> Query<'a> {
             return Ok(());
         };
         let (action, saved) = (&self.saved.agent.repertoire().actions[index], self.saved);
+        if let (Some(row), Some(glossary)) = (&reply.row, &saved.glossary) {
+            match rows::reading(&glossary.actions[index], row)? {
+                Some(reading) => self.take(index, &reading)?,
+                None => self.episode.rule_out(index),
+            }
+            return Ok(());
+        }
         let values = match (&*action.name, reply, &saved.rig, &saved.extractor) {
             ("laser", Reply { scan: Some(scan), .. }, Some(rig), _) => scan.bins(rig)?,
             ("image", Reply { image: Some(image), .. }, _, Some(extractor)) => {
