@@ -3,12 +3,12 @@
 
 use std::hint::select_unpredictable;
 
-use essai_mdp::memory::with_room;
+use essai_mdp::memory::{prefetch, with_room};
 use essai_mdp::{Choice, Model, Sense};
 use rand::Rng;
 
 use crate::simulator::{DRAWS, below};
-use crate::walk::{check_reward, prefetch};
+use crate::walk::check_reward;
 use crate::{Error, Generator, MAX_PAIRS, Next, Simulator};
 
 /// One of the equally likely columns of a distribution, shared between two outcomes.

@@ -6,10 +6,10 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use essai_mdp::memory::with_room;
+use essai_mdp::memory::{prefetch, with_room};
 
 use crate::agents::{Now, Transition};
-use crate::walk::{FAR, prefetch};
+use crate::walk::FAR;
 use crate::{Estimate, MAX_LANES};
 
 /// An estimate, and how often it has been updated.

@@ -206,15 +206,3 @@ fn bits(mut set: u64) -> impl Iterator<Item = usize> {
 fn known(state: usize, states: usize) -> Result<usize, Error> {
     if state < states { Ok(state) } else { Err(Error::UnknownState { state, last: states - 1 }) }
 }
-
-/// Asks for an item to be brought near, without waiting for it.
-#[inline(always)]
-#[allow(unsafe_code, unused_variables)]
-pub(crate) fn prefetch<T>(items: &[T], at: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has this instruction, which reads nothing and faults at no address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(at).cast());
-    }
-}

@@ -4,8 +4,9 @@ use essai_simd::fearless_simd::f64x8;
 use essai_simd::{dispatch, level, prelude::*};
 use rand::Rng;
 
-use super::vector::{draw_uniform, prefetch};
+use super::vector::draw_uniform;
 use super::{Distribution, Sampling};
+use crate::memory::prefetch;
 use crate::model::Dynamics;
 use crate::model::rows::Row;
 

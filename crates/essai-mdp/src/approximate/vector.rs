@@ -110,17 +110,3 @@ pub(super) fn draw_uniform(rng: &mut dyn Rng, values: &mut [f64]) {
         rest.copy_from_slice(&last[..rest.len()]);
     });
 }
-
-/// Starts to load `items[at]`, if there is one, without waiting for it.
-#[inline(always)]
-pub(super) fn prefetch<T: Copy>(items: &[T], at: usize) {
-    #[cfg(target_arch = "x86_64")]
-    #[allow(unsafe_code)]
-    // SAFETY: every x86-64 processor has SSE, and this hint neither reads nor faults at any address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(at).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    std::hint::black_box(items.get(at).copied());
-}

@@ -6,6 +6,7 @@
 
 use std::array::from_fn;
 
+use essai_mdp::memory::prefetch;
 use rand::Rng;
 
 use super::trajectory::Trajectory;
@@ -13,7 +14,6 @@ use super::{Mind, Now, Transition};
 use crate::choice::or_explore;
 use crate::simulator::DRAWS;
 use crate::table::{Cell, filled};
-use crate::walk::prefetch;
 use crate::{Error, Estimate, Generator, MAX_LANES};
 
 /// No probability falls far below this, so that an action can always come back.

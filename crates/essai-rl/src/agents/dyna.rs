@@ -1,5 +1,6 @@
 //! Dyna-Q, with a model that keeps every outcome, and so suits a random task.
 
+use essai_mdp::memory::prefetch;
 use rand::Rng;
 
 use super::experience::Counts;
@@ -7,7 +8,7 @@ use super::values::q_update;
 use super::{Mind, Now, Transition};
 use crate::simulator::below;
 use crate::table::Table;
-use crate::walk::{FAR, prefetch};
+use crate::walk::FAR;
 use crate::{Error, Estimate, Generator, Settings, Totals};
 
 /// The steps that are imagined together, in stages, so that the reads of one stage overlap.

@@ -1,12 +1,12 @@
 //! Agents that learn the state values of a fixed policy.
 
+use essai_mdp::memory::prefetch;
 use rand::Rng;
 
 use super::trajectory::Trajectory;
 use super::{Mind, Now, Transition};
 use crate::simulator::below;
 use crate::table::{Cell, filled};
-use crate::walk::prefetch;
 use crate::{Error, Estimate, Generator, MAX_LANES};
 
 pub(crate) struct Td0 {

@@ -1,8 +1,9 @@
 //! The learnt model: what each pair has paid, and how often it has led where.
 
+use essai_mdp::memory::prefetch;
+
 use crate::simulator::below;
 use crate::table::filled;
-use crate::walk::prefetch;
 
 /// A state that a pair has led to.
 #[derive(Clone, Copy, Default)]

@@ -6,11 +6,13 @@
 
 use std::collections::VecDeque;
 
+use essai_mdp::memory::prefetch;
+
 use super::Transition;
 use super::experience::Experience;
 use crate::Settings;
 use crate::table::{Cell, Table};
-use crate::walk::{FAR, prefetch};
+use crate::walk::FAR;
 
 /// A pair that has led to some state, and how often.
 #[derive(Clone, Copy)]

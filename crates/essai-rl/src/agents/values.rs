@@ -1,11 +1,11 @@
 //! Agents that learn action values with no model.
 
+use essai_mdp::memory::prefetch;
 use rand::Rng;
 
 use super::trajectory::Trajectory;
 use super::{Mind, Now, Transition};
 use crate::table::{Cell, Table};
-use crate::walk::prefetch;
 use crate::{Error, Estimate, Generator, MAX_LANES};
 
 /// Learns from `r + γ max Q(y,·)`, and gives the error that there was.
