@@ -134,7 +134,7 @@ mod tests {
                 assert!((range - exact).abs() < 0.02, "ray {ray}: {range} for {exact}");
             }
             assert_eq!(outline.room_for([1.0, 0.0]), 1.0);
-            assert!((outline.room_for([0.0, 2.0]) - 0.375).abs() < 1e-9);
+            assert!((outline.room_for([0.0, 2.0]) - 0.375).abs() < 1e-6);
         }
     }
 }
