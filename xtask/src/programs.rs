@@ -21,6 +21,13 @@ fn cargo_on(package: &str, subcommand: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
     command.args([subcommand, "--release", "--package", package, "--manifest-path"]);
     command.arg(root().join("Cargo.toml"));
+    // ring watches these, and would be rebuilt between a chore and a plain `cargo build`.
+    for (name, _) in std::env::vars_os() {
+        let is_ours = |start| name.to_string_lossy().starts_with(start);
+        if is_ours("CARGO_PKG_") || is_ours("CARGO_MANIFEST_") {
+            command.env_remove(&name);
+        }
+    }
     command
 }
 
