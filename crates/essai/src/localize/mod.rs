@@ -110,7 +110,7 @@ impl Experiment for Localize {
         if let Some(wide) = &score.wide {
             outcome.metric("wide_accuracy", wide.accuracy());
         }
-        if scene.has_baseline {
+        if scene.rig.is_some() {
             let sequence = self.task.forced_sequence(world)?;
             let count =
                 || data.folds.iter().map(|split| nearest_neighbour(world, split, &sequence)).sum();

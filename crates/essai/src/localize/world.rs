@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::keys::mirror;
-use crate::robot::{OFFICE, Robot, RobotKeys, TOUR, first_given, is_map};
+use crate::robot::{OFFICE, Robot, RobotKeys, TOUR, first_given, is_map, is_named};
 
 const RAYS: usize = 10;
 /// Twice the largest maze.
@@ -80,8 +80,6 @@ pub(crate) struct Scene {
     pub extent: [(f64, f64); 2],
     /// The columns of a mask over the extent, and the mask from the top left.
     pub walls: Option<(usize, Vec<bool>)>,
-    /// Whether the nearest neighbour is scored beside the agent.
-    pub has_baseline: bool,
     pub notes: Vec<String>,
     /// A robot's preprocessing, grid and frame.
     pub rig: Option<Rig>,
@@ -179,8 +177,7 @@ impl WorldKeys {
 
     fn place(&self, inputs: &Inputs) -> Result<Place, Invalid> {
         let names = [&Maze::NAMES[..], &[OFFICE, TOUR]].concat();
-        let is_built_in =
-            names.iter().any(|name| essai_table::same_name(name, self.world.text().trim()));
+        let is_built_in = names.iter().any(|name| is_named(&self.world, name));
         if !is_built_in && self.world.path().is_dir() {
             return Ok(Place::Recording);
         }
@@ -233,7 +230,6 @@ impl WorldKeys {
                 data,
                 extent: [(0.0, across as f64), (0.0, down as f64)],
                 walls: Some((across, (0..across * down).map(is_wall).collect())),
-                has_baseline: false,
                 notes: Vec::new(),
                 rig: None,
                 extractors: Vec::new(),

@@ -17,5 +17,5 @@ pub(crate) use keys::{RobotKeys, first_given};
 pub(crate) use record::Record;
 pub(crate) use replay::Replay;
 pub(crate) use scene::Robot;
-pub(crate) use site::{OFFICE, TOUR, is_map};
+pub(crate) use site::{OFFICE, TOUR, is_map, is_named};
 pub(crate) use step::{step, step_command};

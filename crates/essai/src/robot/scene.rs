@@ -162,33 +162,44 @@ impl Robot<'_> {
         let identity = Digest::of(&(
             format!("{options:?} {roles:?}"),
             digests,
-            source,
+            &source,
             &keys.simulation,
             extractor,
         ));
-        // What was damaged or left out may be why too little is left.
-        let notes: String = recordings
-            .iter()
-            .flat_map(|read| &read.survey.notes)
-            .map(|note| format!("\n{note}"))
-            .collect();
         let build = || {
             let part =
                 |(read, &role): (&Arc<Surveyed>, _)| Part { survey: read.survey.clone(), role };
             let mut parts: Vec<Part> = recordings.iter().zip(&roles).map(part).collect();
             if let Some(map) = map.as_ref().filter(|_| parts.is_empty()) {
-                let walls = map.walls();
-                let layout = Layout::even(&walls, &options.areas, keys.simulation.spots())?;
-                parts.push(layout.survey(&walls, &keys.simulation.scanner()).into());
-                options.areas = layout.choice();
+                // Filling in the keys changes the stage's identity, but not these scans.
+                let key = (&source, format!("{:?}", options.areas), &keys.simulation);
+                let simulate = || {
+                    let walls = map.walls();
+                    let layout = Layout::even(&walls, &options.areas, keys.simulation.spots())?;
+                    let part = Part::from(layout.survey(&walls, &keys.simulation.scanner()));
+                    Ok::<_, TaskError>((part, layout.choice()))
+                };
+                let laid = inputs.cached(
+                    key,
+                    |laid: &(Part, AreaChoice)| laid.0.survey.bytes(),
+                    simulate,
+                )?;
+                parts.push(laid.0.clone());
+                options.areas = laid.1.clone();
                 options.protocol = options.protocol.or(Some(Protocol::Turn));
             }
-            Ok(Stage { identity, task: Task::new(parts, &options)?, recordings, map, camera })
+            let task = Task::new(parts, &options)?;
+            Ok(Stage { identity, task, recordings: recordings.clone(), map, camera })
         };
         inputs.cached(identity, |stage: &Stage| stage.task.bytes(), build).map_err(
             |why| match why {
                 TaskError::Option { .. } => blame("world", self.world)(why),
-                why => Invalid::key("world", format!("{}: {why}{notes}", self.world.text())),
+                why => {
+                    // What was damaged or left out may be why too little is left.
+                    let notes: String =
+                        notes(&recordings).map(|note| format!("\n{note}")).collect();
+                    Invalid::key("world", format!("{}: {why}{notes}", self.world.text()))
+                }
             },
         )
     }
@@ -245,6 +256,10 @@ impl Robot<'_> {
     }
 }
 
+fn notes(recordings: &[Arc<Surveyed>]) -> impl Iterator<Item = &String> {
+    recordings.iter().flat_map(|read| &read.survey.notes)
+}
+
 fn blank(task: &Task, camera: &Camera) -> Features {
     let width = camera.width();
     Features { width, whole: vec![0.0; task.views().count() * width], ..Features::default() }
@@ -261,8 +276,7 @@ impl Stage {
         let rig = self.task.rig(features.first().map(|features| features.width));
         let [low, high] = self.task.corners();
         let extent = [0, 1].map(|axis| (low[axis], high[axis] - low[axis]));
-        let mut notes: Vec<_> =
-            self.recordings.iter().flat_map(|read| read.survey.notes.clone()).collect();
+        let mut notes: Vec<_> = notes(&self.recordings).cloned().collect();
         notes.extend(site::unreadable(self.task.unreadable()));
         notes.extend([self.census(&rig, &data), areas(&rig)]);
         if self.task.outside() > 0 {
@@ -273,16 +287,7 @@ impl Stage {
         }
         let walls = self.map.as_deref().map(|map| picture(map, extent));
         let extractors = features.into_iter().map(|features| features.extractor).collect();
-        Scene {
-            identity,
-            data,
-            extent,
-            walls,
-            has_baseline: true,
-            notes,
-            rig: Some(rig),
-            extractors,
-        }
+        Scene { identity, data, extent, walls, notes, rig: Some(rig), extractors }
     }
 
     fn census(&self, rig: &Rig, data: &Dataset) -> String {

@@ -128,7 +128,7 @@ pub(super) fn unreadable(scans: usize) -> Option<String> {
     })
 }
 
-pub(super) fn is_named(input: &Input, name: &str) -> bool {
+pub(crate) fn is_named(input: &Input, name: &str) -> bool {
     essai_table::same_name(input.text().trim(), name)
 }
 
