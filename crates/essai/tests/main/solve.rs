@@ -1,43 +1,22 @@
 //! `essai solve` from end to end.
 
-use std::fs;
-use std::process::Command;
-
 use serde_json::Value;
-use tempfile::TempDir;
+
+use crate::folder::{Failure, Folder};
 
 const DICE: &str = "state,action,next_state,probability,reward,terminal\n\
                     =in,quit,,1,10,1\n=in,play,=in,0.75,4,0\n=in,play,\"(0,1)\",0.25,4,0\n\
                     \"(0,1)\",leave,,1,0,1\n";
 
-struct Folder(TempDir);
-
 impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let folder = TempDir::new().unwrap();
-        files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-        Self(folder)
-    }
-
-    /// The metrics, or the exit status and the message.
-    fn solve(&self, arguments: &str) -> Result<Value, (i32, String)> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_essai"));
-        command.current_dir(&self.0).args(["solve", "--json"]).args(arguments.split(' '));
-        let output = command.output().unwrap();
-        match output.status.code().unwrap() {
-            0 => Ok(serde_json::from_slice::<Value>(&output.stdout).unwrap()["metrics"].take()),
-            status => Err((status, String::from_utf8(output.stderr).unwrap())),
-        }
+    fn solve(&self, arguments: &str) -> Result<Value, Failure> {
+        self.metrics(&format!("solve {arguments}"))
     }
 
     #[track_caller]
     fn assert_value(&self, arguments: &str, expected: f64) {
         let found = self.solve(arguments).unwrap()["start_value"].as_f64().unwrap();
         assert!((found - expected).abs() <= 1e-6, "{arguments}: {found}");
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
     }
 }
 

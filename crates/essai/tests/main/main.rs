@@ -1,0 +1,12 @@
+//! The `essai` program from end to end.
+
+mod approximate;
+mod behavior;
+mod configs;
+mod control;
+mod folder;
+mod inspect;
+mod learn;
+mod localize;
+mod robot;
+mod solve;
