@@ -1,7 +1,8 @@
 //! Reducing images, and cutting windows out of them.
 
-use fast_image_resize::images::{Image, ImageRef};
-use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::U8x3;
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::RgbImage;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_pcg::Pcg64;
@@ -46,9 +47,11 @@ impl Window {
             .resize_alg(ResizeAlg::Convolution(FilterType::Bilinear))
             .crop(left, top, across, down);
         let fits = "an RgbImage holds three bytes a pixel";
-        let from = ImageRef::new(width, height, image, PixelType::U8x3).expect(fits);
-        let mut to = Image::from_slice_u8(size.0, size.1, &mut out, PixelType::U8x3).expect(fits);
-        Resizer::new().resize(&from, &mut to, &options).expect("the window is inside the image");
+        // The untyped `resize` would compile every pixel format, which takes over a minute.
+        let from = TypedImageRef::<U8x3>::from_buffer(width, height, image).expect(fits);
+        let mut to = TypedImage::<U8x3>::from_buffer(size.0, size.1, &mut out).expect(fits);
+        let resized = Resizer::new().resize_typed(&from, &mut to, &options);
+        resized.expect("the window is inside the image");
         out
     }
 }
