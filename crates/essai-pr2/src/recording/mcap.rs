@@ -8,9 +8,9 @@ use mcap::{MAGIC, parse_record};
 
 use super::Cause;
 use super::chunk::Compression;
+use super::container::{Container, Layout, Parsed, Record};
 use super::decode::Encoding;
 use super::error::printable;
-use super::walk::{Container, Layout, Parsed, Record};
 use super::window::Window;
 
 /// The opcode and the length.

@@ -41,6 +41,7 @@
 
 mod choose;
 mod chunk;
+mod container;
 mod content;
 #[cfg(feature = "db3")]
 mod db3;
@@ -48,6 +49,7 @@ mod decode;
 mod encode;
 mod error;
 mod fetch;
+mod inflated;
 mod manifest;
 #[cfg(feature = "mcap")]
 mod mcap;

@@ -5,9 +5,9 @@
 
 use super::Cause;
 use super::chunk::Compression;
+use super::container::{Container, Layout, Parsed, Record};
 use super::decode::{Encoding, SECOND};
 use super::error::printable;
-use super::walk::{Container, Layout, Parsed, Record};
 use super::window::Window;
 
 pub(super) const MAGIC: &[u8] = b"#ROSBAG V2.0\n";

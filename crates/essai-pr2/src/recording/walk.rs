@@ -4,17 +4,15 @@
 //! take the same path. A plain chunk is stepped into, and compressed ones are inflated a few at a
 //! time. After bytes that are no record, the walk resumes at the next landmark.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
-use super::chunk::{Chunk, Compression, Inflater, MAX_CHUNK_BYTES, share_out};
-use super::decode::Encoding;
+use super::chunk::{Chunk, Compression, MAX_CHUNK_BYTES};
+use super::container::{Channels, Container, Layout, Parsed, Record};
 use super::fetch::Place;
+use super::inflated::Inflated;
 use super::messages::{Entry, Source};
 use super::window::Window;
 use super::{Cause, Summary};
@@ -23,113 +21,6 @@ use super::{Cause, Summary};
 const AHEAD_BYTES: u64 = 48 << 20;
 /// Enough to tell a landmark.
 const LANDMARK_BYTES: u64 = 1024;
-
-/// A file format.
-pub(super) trait Container {
-    fn layout(window: &mut Window) -> Result<Layout, Cause>;
-    /// The record that `bytes` start with.
-    fn parse(bytes: &[u8]) -> Parsed;
-    /// Whether `bytes` start with a record that chance would not have made.
-    fn is_landmark(bytes: &[u8]) -> bool;
-}
-
-/// What the ends of a file say about it.
-pub(super) struct Layout {
-    /// Where the first record is.
-    pub start: u64,
-    /// Where the messages end and the index starts, unless the file stops before that.
-    pub index: Option<u64>,
-    /// How many bytes before the index are known to be lost.
-    pub missing: u64,
-    pub chunks: Option<u64>,
-}
-
-pub(super) enum Parsed {
-    /// A record and its length, which may be more than was looked at.
-    Record(Record, u64),
-    /// It takes this many bytes to tell.
-    Short(u64),
-    Garbage,
-}
-
-#[cfg_attr(not(feature = "mcap"), allow(dead_code))]
-pub(super) enum Record {
-    /// The message is all that follows the `head`.
-    Message {
-        channel: u32,
-        record_ns: i64,
-        head: usize,
-    },
-    Channel {
-        id: u32,
-        topic: String,
-        datatype: String,
-        encoding: Encoding,
-    },
-    /// A channel whose type is named by an earlier schema.
-    ChannelOf {
-        id: u32,
-        topic: String,
-        schema: u16,
-        encoding: Encoding,
-    },
-    Schema {
-        id: u16,
-        name: String,
-    },
-    /// `packed` bytes follow the `head`. An unknown compression is given by name.
-    Chunk {
-        head: u64,
-        packed: Option<u64>,
-        size: u64,
-        compression: Result<Compression, String>,
-        crc: u32,
-    },
-    Other,
-    End,
-}
-
-/// Which topic each channel of a file carries.
-#[derive(Default)]
-struct Channels {
-    topics: BTreeMap<u32, usize>,
-    schemas: BTreeMap<u16, String>,
-    /// Messages on channels that were never declared.
-    orphans: u64,
-}
-
-impl Channels {
-    fn declare(&mut self, record: Record, summary: &mut Summary) {
-        match record {
-            Record::Channel { id, topic, datatype, encoding } => {
-                self.topics.insert(id, summary.declare(&topic, &datatype, encoding));
-            }
-            Record::ChannelOf { id, topic, schema, encoding } => {
-                // Schema 0 stands for none.
-                let name = self.schemas.get(&schema).map(String::as_str);
-                if let Some(datatype) = name.or((schema == 0).then_some("")) {
-                    self.topics.insert(id, summary.declare(&topic, datatype, encoding));
-                }
-            }
-            Record::Schema { id, name } => drop(self.schemas.insert(id, name)),
-            _ => {}
-        }
-    }
-
-    #[inline]
-    fn entry(&mut self, channel: u32, record_ns: i64) -> Option<Entry> {
-        let topic = self.topics.get(&channel).copied();
-        self.orphans += u64::from(topic.is_none());
-        topic.map(|topic| Entry { topic, record_ns })
-    }
-}
-
-/// A chunk's records, and how many bytes of them have been read.
-struct Inflated {
-    chunk: Arc<Chunk>,
-    bytes: Vec<u8>,
-    read: usize,
-}
 
 pub(super) struct Walk<C> {
     window: Window,
@@ -140,10 +31,7 @@ pub(super) struct Walk<C> {
     /// The end of the last plain chunk that was stepped into.
     plain_end: u64,
     chunks_met: u64,
-    /// The first is being read.
-    inflated: VecDeque<Inflated>,
-    spare: Vec<Vec<u8>>,
-    inflater: Inflater,
+    inflated: Inflated,
     /// The current message: in the first inflated chunk if there is one, or else in the file.
     message: Range<u64>,
     /// Where the record starts that the end of the file cuts.
@@ -162,9 +50,7 @@ impl<C: Container> Walk<C> {
             channels: Channels::default(),
             plain_end: 0,
             chunks_met: 0,
-            inflated: VecDeque::new(),
-            spare: Vec::new(),
-            inflater: Inflater::default(),
+            inflated: Inflated::default(),
             message: 0..0,
             cut: None,
             container: PhantomData,
@@ -193,38 +79,6 @@ impl<C: Container> Walk<C> {
                     return Ok(Parsed::Short(length));
                 }
                 parsed => return Ok(parsed),
-            }
-        }
-    }
-
-    /// The next message of the inflated chunks.
-    #[inline]
-    fn next_inflated(&mut self, summary: &mut Summary) -> Option<Entry> {
-        loop {
-            let Inflated { chunk, bytes, read } = self.inflated.front_mut()?;
-            let rest = &bytes[*read..];
-            match C::parse(rest) {
-                Parsed::Record(record, length) if length <= rest.len() as u64 => {
-                    let start = *read as u64;
-                    *read += length as usize;
-                    if let Record::Message { channel, record_ns, head } = record {
-                        self.message = start + head as u64..start + length;
-                        if let Some(entry) = self.channels.entry(channel, record_ns) {
-                            return Some(entry);
-                        }
-                    } else {
-                        self.channels.declare(record, summary);
-                    }
-                }
-                _ => {
-                    if !rest.is_empty() && chunk.size.is_some() {
-                        let (at, lost) = (chunk.at, rest.len());
-                        summary.damaged(format!(
-                            "byte {at}: the last {lost} bytes of a chunk are no whole record"
-                        ));
-                    }
-                    self.spare.extend(self.inflated.pop_front().map(|done| done.bytes));
-                }
             }
         }
     }
@@ -289,31 +143,7 @@ impl<C: Container> Walk<C> {
             }
             chunks.extend(self.enter(record, length, summary)?);
         }
-        let mut buffers: Vec<_> =
-            chunks.iter().map(|_| self.spare.pop().unwrap_or_default()).collect();
-        self.spare.clear();
-        let file = &self.window.file;
-        let flaws: Vec<_> = if let [only] = &mut buffers[..] {
-            vec![self.inflater.inflate(file, &first, only)]
-        } else {
-            let jobs = share_out(chunks.par_iter().zip(&mut buffers));
-            jobs.map_init(Inflater::default, |own, (chunk, out)| own.inflate(file, chunk, out))
-                .collect()
-        };
-        for ((chunk, mut bytes), flaw) in chunks.into_iter().zip(buffers).zip(flaws) {
-            if let Some(flaw) = flaw? {
-                let (at, lost) = (chunk.at, chunk.packed);
-                summary.damaged(format!(
-                    "byte {at}: a corrupt chunk of {lost} bytes was skipped ({flaw})"
-                ));
-            }
-            // A buffer that once held a large chunk must not stay large.
-            if bytes.capacity() > 4 * bytes.len() {
-                bytes.shrink_to_fit();
-            }
-            self.inflated.push_back(Inflated { chunk: Arc::new(chunk), bytes, read: 0 });
-        }
-        Ok(())
+        self.inflated.add(&self.window.file, chunks, summary)
     }
 
     /// A record may pass the end of a file only if the file was cut short.
@@ -377,7 +207,8 @@ fn within_limit(at: u64, length: u64) -> Result<u64, Cause> {
 impl<C: Container> Source for Walk<C> {
     fn advance(&mut self, summary: &mut Summary) -> Result<Option<Entry>, Cause> {
         loop {
-            if let Some(entry) = self.next_inflated(summary) {
+            if let Some((entry, message)) = self.inflated.next::<C>(&mut self.channels, summary) {
+                self.message = message;
                 return Ok(Some(entry));
             }
             let (at, end) = (self.at, self.window.file.length);
@@ -424,8 +255,8 @@ impl<C: Container> Source for Walk<C> {
 
     fn bytes(&self) -> &[u8] {
         let Range { start, end } = self.message;
-        match self.inflated.front() {
-            Some(current) => &current.bytes[start as usize..end as usize],
+        match self.inflated.current() {
+            Some((_, records)) => &records[start as usize..end as usize],
             None => &self.window.held(start)[..(end - start) as usize],
         }
     }
@@ -435,7 +266,7 @@ impl<C: Container> Source for Walk<C> {
     }
 
     fn place(&self) -> Place {
-        let chunk = self.inflated.front().map(|current| &current.chunk);
+        let chunk = self.inflated.current().map(|(chunk, _)| chunk);
         match (chunk, self.message.clone()) {
             (None, bytes) => Place::Bytes(bytes),
             (Some(chunk), Range { start, end }) if chunk.compression == Compression::None => {
