@@ -66,26 +66,97 @@ impl Walls {
 
     /// The metres from `point` to the edge of the first wall along the unit vector `direction`.
     pub fn cast(&self, point: [f64; 2], direction: [f64; 2]) -> f64 {
-        let Some(mut pixel) = self.raster.pixel(point) else { return 0.0 };
-        let (start, [columns, rows]) = (self.raster.scaled(point), self.raster.size);
-        let (sign, slowness) =
-            (direction.map(f64::signum), direction.map(|d| 1.0 / d.abs().max(1e-100)));
-        let (mut place, mut travelled) = (start.map(|along| along as isize), 0.0);
-        while self.room[pixel] > 0 {
-            let half_side = f64::from(self.room[pixel]) - 0.5;
-            let exit = |axis: usize| {
-                ((place[axis] as f64 + 0.5 - start[axis]) * sign[axis] + half_side) * slowness[axis]
-            };
-            travelled = exit(0).min(exit(1));
-            // The nudges put the point beyond the edge just reached, and round -0.5 down.
-            place = [0, 1].map(|axis| {
-                (start[axis] + travelled * direction[axis] + (1.0 + 1e-9 * sign[axis])) as isize - 1
-            });
-            if place[0] as usize >= columns || place[1] as usize >= rows {
-                break;
+        let Some((start, mut ray)) = self.launch(point, direction) else { return 0.0 };
+        while self.advance(start, &mut ray) {}
+        ray.travelled * self.raster.resolution
+    }
+
+    /// [`Self::cast`] along each direction. A ray may be given up once it has passed `reach` metres.
+    ///
+    /// Each step of a ray waits for the one before, and its end cannot be predicted. So the rays
+    /// take one step each in turn, and those that have ended drop out without a branch.
+    pub(crate) fn cast_all(
+        &self,
+        point: [f64; 2],
+        directions: impl ExactSizeIterator<Item = [f64; 2]>,
+        reach: f64,
+    ) -> Vec<f64> {
+        let Some((start, first)) = self.launch(point, [1.0, 0.0]) else {
+            return vec![0.0; directions.len()];
+        };
+        let mut rays: Vec<Ray> =
+            directions.map(|along| Ray::new(along, first.place, first.room)).collect();
+        let (mut going, farthest): (Vec<usize>, _) =
+            ((0..rays.len()).collect(), reach / self.raster.resolution + 1.0);
+        while !going.is_empty() {
+            let mut kept = 0;
+            for turn in 0..going.len() {
+                let ray = &mut rays[going[turn]];
+                going[kept] = going[turn];
+                kept += usize::from(self.advance(start, ray) & (ray.travelled < farthest));
             }
-            pixel = place[1] as usize * columns + place[0] as usize;
+            going.truncate(kept);
         }
-        travelled * self.raster.resolution
+        rays.iter().map(|ray| ray.travelled * self.raster.resolution).collect()
+    }
+
+    /// `point` in pixels and a ray from there, unless it is in a wall.
+    fn launch(&self, point: [f64; 2], direction: [f64; 2]) -> Option<([f64; 2], Ray)> {
+        let (room, start) = (self.room[self.raster.pixel(point)?], self.raster.scaled(point));
+        (room > 0).then(|| (start, Ray::new(direction, start.map(|along| along as i32), room)))
+    }
+
+    /// Takes `ray` across the empty square round its pixel, and says whether it can go on.
+    #[inline(always)]
+    fn advance(&self, start: [f64; 2], ray: &mut Ray) -> bool {
+        let Ray { direction, sign, slowness, place, .. } = *ray;
+        let half_side = f64::from(ray.room) - 0.5;
+        let [across, up] = [0, 1].map(|axis| {
+            ((f64::from(place[axis]) + 0.5 - start[axis]) * sign[axis] + half_side) * slowness[axis]
+        });
+        ray.travelled = if across < up { across } else { up };
+        // The nudges put the point beyond the edge just reached, and round -0.5 down.
+        ray.place = [0, 1].map(|axis| {
+            let along = start[axis] + ray.travelled * direction[axis] + (1.0 + 1e-9 * sign[axis]);
+            (along as i32).wrapping_sub(1)
+        });
+        let ([column, row], [columns, rows]) = (ray.place.map(|k| k as usize), self.raster.size);
+        ray.room =
+            if column < columns && row < rows { self.room[row * columns + column] } else { 0 };
+        ray.room > 0
+    }
+}
+
+/// A ray on its way, in pixels.
+#[derive(Clone, Copy)]
+struct Ray {
+    direction: [f64; 2],
+    sign: [f64; 2],
+    slowness: [f64; 2],
+    place: [i32; 2],
+    /// That of the pixel at `place`.
+    room: u8,
+    travelled: f64,
+}
+
+impl Ray {
+    #[inline]
+    fn new(direction: [f64; 2], place: [i32; 2], room: u8) -> Self {
+        let slowness = direction.map(|along| 1.0 / along.abs().max(1e-100));
+        Self { direction, sign: direction.map(f64::signum), slowness, place, room, travelled: 0.0 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn rays_cast_together_end_where_they_do_alone() {
+        let walls = crate::simulation::office().walls();
+        let directions = || (0..500).map(|k| (0.1 * f64::from(k)).sin_cos().into());
+        for point in [[4.0, 4.0], [0.7, 6.9], [0.0, 0.0], [-3.0, 2.0]] {
+            let together = walls.cast_all(point, directions(), 3.0);
+            let alone = directions().map(|direction| walls.cast(point, direction).min(3.0));
+            assert!(together.iter().map(|range| range.min(3.0)).eq(alone), "{point:?}");
+        }
     }
 }

@@ -49,12 +49,16 @@ impl Scanner {
     pub fn scan(&self, walls: &Walls, pose: [f64; 3], rng: &mut impl Rng) -> Sweep {
         let (origin, angle_increment) = ([self.ahead, 0.0], self.field / self.beams as f64);
         let (from, angle_min) = (placed(pose, origin), (angle_increment - self.field) / 2.0);
-        let range = |beam: usize| {
+        let directions = (0..self.beams).map(|beam| {
             let (sin, cos) = (pose[2] + angle_min + beam as f64 * angle_increment).sin_cos();
-            let range = noisy(walls.cast(from, [cos, sin]), self.noise, rng).max(0.0);
+            [cos, sin]
+        });
+        let measured = |range: f64| {
+            let range = noisy(range, self.noise, rng).max(0.0);
             if range < self.range_max { range as f32 } else { f32::INFINITY }
         };
-        Sweep { origin, angle_min, angle_increment, ranges: (0..self.beams).map(range).collect() }
+        let ranges = walls.cast_all(from, directions, f64::INFINITY).into_iter().map(measured);
+        Sweep { origin, angle_min, angle_increment, ranges: ranges.collect() }
     }
 }
 

@@ -253,7 +253,7 @@ struct Simulator<'a> {
 impl Simulator<'_> {
     fn batch(&self, count: usize, rng: &mut Pcg64Mcg) -> Batch {
         let rays: Vec<(f64, f64)> = self.laser.rays().map(f64::sin_cos).collect();
-        let (mut batch, mut ranges) = (Batch::default(), Vec::new());
+        let mut batch = Batch::default();
         for _ in 0..count {
             let Some((spot, heading)) = (0..ATTEMPTS).find_map(|_| self.draw(rng)) else {
                 continue;
@@ -263,12 +263,8 @@ impl Simulator<'_> {
                     (spot.position, heading + TAU * k as f64 / self.headings as f64);
                 let (from, (sin, cos)) =
                     (placed([x, y, heading], self.laser.origin), heading.sin_cos());
-                ranges.clear();
-                ranges.extend(
-                    rays.iter().map(|(s, c)| {
-                        self.walls.cast(from, [c * cos - s * sin, s * cos + c * sin])
-                    }),
-                );
+                let directions = rays.iter().map(|(s, c)| [c * cos - s * sin, s * cos + c * sin]);
+                let ranges = self.walls.cast_all(from, directions, self.laser.reach);
                 let noise =
                     |bin: f32| (f64::from(bin) * noisy(1.0, BIN_NOISE, rng)).clamp(0.0, 1.0) as f32;
                 batch.bins.extend(self.laser.reduce(&ranges).map(noise));
