@@ -43,14 +43,6 @@ impl Scan {
     }
 }
 
-/// Whether a file that starts with `bytes` is compressed or has CARMEN's records.
-pub fn is_carmen(bytes: &[u8]) -> bool {
-    let is_record = |word: &[u8]| {
-        LASERS.iter().chain(&["PARAM", "ODOM"]).any(|k| word.eq_ignore_ascii_case(k.as_bytes()))
-    };
-    bytes.starts_with(GZIP_MAGIC) || bytes.split(u8::is_ascii_whitespace).any(is_record)
-}
-
 /// The front laser's scans in a CARMEN log, plain or gzip, in file order. It stops at an error.
 ///
 /// Some loggers write each scan both as `FLASER` and as `ROBOTLASER1`, so only the kind that comes

@@ -1,5 +1,4 @@
 use crate::carmen::MAX_LINE;
-use crate::task::TaskError;
 
 /// Why a log cannot be used. Lines count from 1, after decompression.
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +17,7 @@ pub enum LogError {
     Surplus { line: usize },
     #[error("not a CARMEN laser log: no line is a FLASER or ROBOTLASER1 record")]
     NoScan,
+    #[cfg(feature = "datasets")]
     #[error(transparent)]
-    Task(Box<TaskError>),
+    Task(Box<crate::task::TaskError>),
 }

@@ -8,6 +8,19 @@ use crate::task::{HEADINGS, Laser, Protocol, Sample, Survey, Sweep, Synthesis, T
 
 /// The data set of the default [`Task`] for a robot that drives, with `copies` of each training
 /// scan: 4 × 4 cells, 8 sectors of 5 bins, and four folds along the path.
+///
+/// ```
+/// use essai_pr2::{CarmenLog, sector_dataset};
+///
+/// // A robot drives 20 m along a corridor, with a scan of 180 beams every 10 cm.
+/// let ranges = "2.5 ".repeat(180);
+/// let line = |x: f64| format!("FLASER 180 {ranges}{x} 0 0 {x} 0 0 0.0 robot 0.0\n");
+/// let text: String = (0..200).map(|k| line(0.1 * f64::from(k))).collect();
+///
+/// let data = sector_dataset(CarmenLog::new(text.as_bytes())?, 0)?;
+/// assert_eq!((data.world.spots().len(), data.folds.len()), (200, 4));
+/// # Ok::<(), essai_pr2::LogError>(())
+/// ```
 pub fn sector_dataset(
     scans: impl IntoIterator<Item = Result<Scan, LogError>>,
     copies: usize,
