@@ -217,7 +217,7 @@ fn increment(row: &essai_table::Row, column: Column, beams: usize) -> Result<f64
 fn role(row: &essai_table::Row, column: Column) -> Result<Role, Cause> {
     match row.text(column)?.to_lowercase().as_str() {
         "train" | "training" => Ok(Role::Train),
-        "validation" | "valid" | "val" => Ok(Role::Validation),
+        "validation" | "valid" | "val" | "dev" => Ok(Role::Validation),
         "test" | "testing" => Ok(Role::Test),
         _ => Err(row.error(column, "is not train, validation or test").into()),
     }

@@ -57,8 +57,13 @@ impl Region {
         while let Some(row) = table.next_row()? {
             let (text, corner) = (row.text(name)?, [row.number(x)?, row.number(y)?]);
             corners += 1;
-            if text.is_empty() || regions.len() > MAX_AREAS || corners > MAX_CORNERS {
-                let why = format!("is empty, or past {MAX_AREAS} regions or {MAX_CORNERS} corners");
+            if text.is_empty() {
+                return Err(row
+                    .error(name, "is empty; each corner needs its region's name")
+                    .into());
+            }
+            if regions.len() > MAX_AREAS || corners > MAX_CORNERS {
+                let why = format!("is past {MAX_AREAS} regions or {MAX_CORNERS} corners");
                 return Err(row.error(name, why).into());
             }
             let count = regions.len();
@@ -72,6 +77,7 @@ impl Region {
                 None => regions.push(Self { name: text.to_owned(), corners: vec![corner] }),
             }
         }
+        require(!regions.is_empty(), "regions", "has no row under its header")?;
         for Self { name, corners } in &mut regions {
             require(corners.len() > 1, "regions", &format!("gives `{name}` only one corner"))?;
             if let [[left, bottom], [right, top]] = corners[..] {

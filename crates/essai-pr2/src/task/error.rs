@@ -26,6 +26,12 @@ pub enum TaskError {
     NoPoses,
     #[error("the recordings give their poses in different frames, `{0}` and `{1}`")]
     Frames(String, String),
+    #[error(
+        "by odometry, one recording starts {metres:.1} m and {degrees:.0}° from where the one before \
+         it ends. Odometry has a new origin at each outing, so these poses do not share a frame; \
+         use one outing, or localize each recording in one map"
+    )]
+    Outings { metres: f64, degrees: f64 },
     #[error("scan {0} has no reading, or covers under nine tenths of the agent's field of view")]
     Field(usize),
     #[error(
@@ -39,7 +45,7 @@ pub enum TaskError {
     Unlabelled(usize),
     #[error(
         "with no poses, nothing tells which rows are near copies; give every row a `spot`, or add \
-         a column `split` that has train, validation and test"
+         a column `split` that has train and test"
     )]
     NoSpots,
     #[error("the robot never stops and turns through 8 headings, 45° apart")]

@@ -11,6 +11,8 @@ use crate::recording::Role::{self, Test, Train, Validation};
 
 /// Spots of one class, and blocks of path, are dealt out in this order.
 const DEAL: [Role; 4] = [Train, Validation, Train, Test];
+/// The same when something else tests.
+const UNTESTED: [Role; 4] = [Train, Validation, Train, Train];
 /// Metres of path that go to one part together.
 const BLOCK: f64 = 2.0;
 /// Metres of path between a scan that is scored and any that is trained on.
@@ -49,7 +51,7 @@ pub(super) fn folds(visits: &[Visit], by: SplitBy) -> Result<Vec<Fold>, TaskErro
 
     let pool: Vec<&Visit> =
         visits.iter().filter(|visit| visit.role.is_none_or(|role| role == Train)).collect();
-    let deal = DEAL.map(|role| if has_test && role == Test { Train } else { role });
+    let deal = if has_test { UNTESTED } else { DEAL };
     let dealt: Vec<Fold> = match by {
         _ if has_validation => vec![vec![Some(Train); pool.len()]],
         SplitBy::Spot => vec![by_spot(&pool, deal)],
@@ -74,6 +76,24 @@ pub(super) fn folds(visits: &[Visit], by: SplitBy) -> Result<Vec<Fold>, TaskErro
         }
     }
     Ok(folds)
+}
+
+/// The first fold by block, with its test blocks given to training.
+pub(super) fn deployed(visits: &[Visit]) -> Fold {
+    by_block(&visits.iter().collect::<Vec<_>>(), UNTESTED, 0)
+}
+
+/// Gives validation the last quarter of each class's visits that do not test. With no pose or spot
+/// to go by, a run of rows is what best keeps near copies together.
+pub(super) fn validate_on_last(visits: &mut [Visit]) -> Result<(), TaskError> {
+    let mut pool: Vec<_> = visits.iter_mut().filter(|visit| visit.role != Some(Test)).collect();
+    pool.sort_by_key(|visit| visit.spot.label);
+    for class in pool.chunk_by_mut(|a, b| a.spot.label == b.spot.label) {
+        let count = (class.len() + 2) / DEAL.len();
+        class.iter_mut().rev().take(count).for_each(|visit| visit.role = Some(Validation));
+    }
+    let validates = pool.iter().any(|visit| visit.role == Some(Validation));
+    require(validates, "split", "must leave some label two rows or more to train and validate on")
 }
 
 fn by_block(visits: &[&Visit], deal: [Role; 4], shift: usize) -> Fold {

@@ -24,6 +24,7 @@ mod areas;
 mod dataset;
 mod error;
 mod folds;
+mod frames;
 mod laser;
 mod outline;
 mod plan;

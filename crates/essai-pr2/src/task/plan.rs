@@ -7,7 +7,8 @@ use essai_world::Spot;
 
 use super::areas::{AreaChoice, Areas, Region, bounds, same_label};
 use super::error::{TaskError, require};
-use super::folds::{Fold, SplitBy, folds};
+use super::folds::{Fold, SplitBy, deployed, folds, validate_on_last};
+use super::frames::shared_frame;
 use super::laser::{Laser, distance};
 use super::rig::{HEADINGS, Protocol, Rig};
 use super::survey::{Sample, Survey};
@@ -97,13 +98,7 @@ impl Task {
         require(reach > 0.0 && reach.is_finite(), "reach", "must be above 0")?;
         let first = (parts.iter().map(|part| &part.survey).find(|read| !read.samples.is_empty()))
             .ok_or(TaskError::Empty("none".into()))?;
-        let mut frames = parts.iter().filter_map(|part| part.survey.frame.clone());
-        let frame = frames.next();
-        if let Some((frame, other)) =
-            frame.clone().zip(frames.find(|other| Some(other) != frame.as_ref()))
-        {
-            return Err(TaskError::Frames(frame, other));
-        }
+        let frame = shared_frame(&parts)?;
 
         let laser = Laser::typical(first.samples.iter().map(|sample| &sample.sweep), bins, reach);
         let readable: Vec<_> =
@@ -145,10 +140,13 @@ impl Task {
         let has_spots =
             protocol == Protocol::Turn || visits.iter().all(|visit| visit.name.is_some());
         let split = options.split.unwrap_or(if has_spots { SplitBy::Spot } else { SplitBy::Block });
-        if !visits.iter().any(|visit| visit.role == Some(Role::Validation)) {
-            if by_label && !has_poses && !has_spots {
+        let is_given = |role| visits.iter().any(|visit| visit.role == Some(role));
+        if !is_given(Role::Validation) && by_label && !has_poses && !has_spots {
+            if !is_given(Role::Test) {
                 return Err(TaskError::NoSpots);
             }
+            validate_on_last(&mut visits)?;
+        } else if !is_given(Role::Validation) {
             require(
                 has_spots || split == SplitBy::Block,
                 "split",
@@ -164,6 +162,13 @@ impl Task {
         let rig = Rig::new(protocol, frame, areas, laser, first.mount);
         let outside = all - visits.len();
         Ok(Self { parts, rig, visits, folds, split, outside, unreadable })
+    }
+
+    /// The task of the agent to deploy, if this one has several folds, each of which trains on half
+    /// of the path. It has one fold, which validates on a quarter of the path, trains on all the rest
+    /// and tests on nothing.
+    pub fn for_deployment(&self) -> Option<Self> {
+        (self.folds.len() > 1).then(|| Self { folds: vec![deployed(&self.visits)], ..self.clone() })
     }
 
     /// What an agent trained on it needs, with a camera of so many features.

@@ -59,6 +59,8 @@ pub struct Survey {
     pub samples: Vec<Sample>,
     /// The frame of their poses.
     pub frame: Option<String>,
+    /// Whether odometry stands in for their poses. Its frame starts afresh whenever the robot does.
+    pub is_odometry: bool,
     /// Which way the laser faces on the base.
     pub mount: Mount,
     /// What was assumed, left out or found damaged, in sentences for the user.
@@ -110,6 +112,7 @@ impl Survey {
         }
 
         survey.frame.clone_from(&stream.setup().pose_frame);
+        survey.is_odometry = stream.setup().poses_are_odometry;
         survey.notes = stream.notes();
         let repeats: usize = survey.samples.iter().map(|sample| sample.repeats).sum();
         if repeats > 0 {

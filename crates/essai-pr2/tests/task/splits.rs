@@ -138,6 +138,42 @@ fn given_labels_spots_and_roles_are_kept_unless_they_leak() {
 }
 
 #[test]
+fn recordings_by_odometry_must_be_of_one_outing() {
+    let outing = |from: usize, to: usize| -> Part {
+        let mut read = survey(corridor().take(to).skip(from));
+        read.samples.iter_mut().for_each(|s| s.stamp_ns = (from + s.number) as i64);
+        Survey { is_odometry: true, ..read }.into()
+    };
+    assert!(dataset(vec![outing(100, 256), outing(0, 100)], &two_cells()).is_ok());
+    let why = dataset(vec![outing(0, 100), outing(128, 256)], &two_cells()).unwrap_err();
+    assert!(why.contains("starts 3.7 m and 180° from"), "{why}");
+}
+
+#[test]
+fn rows_that_only_train_and_test_validate_on_the_last_of_each_label() {
+    let mut bare = survey(corridor().take(20));
+    for sample in &mut bare.samples {
+        (sample.label, sample.pose) = (Some((sample.number % 2).to_string()), None);
+        sample.role = Some(if sample.number < 16 { Role::Train } else { Role::Test });
+    }
+    let fold = dataset(vec![bare.into()], &TaskOptions::default()).unwrap().folds.remove(0);
+    let spots = |poses: &[Pose]| poses.iter().map(|pose| pose.spot).collect::<Vec<_>>();
+    assert_eq!([spots(&fold.validation), spots(&fold.test)], [[12, 13, 14, 15], [16, 17, 18, 19]]);
+    assert_eq!(fold.train.len(), 12);
+}
+
+#[test]
+fn the_agent_to_deploy_trains_on_all_but_the_validation_blocks() {
+    let task = Task::new(vec![survey(corridor()).into()], &two_cells()).unwrap();
+    let deployed = task.for_deployment().unwrap();
+    let [scored, whole] =
+        [&task, &deployed].map(|t| t.dataset(&[], &Synthesis::default()).unwrap().folds.remove(0));
+    assert_eq!(whole.validation, scored.validation);
+    assert!(scored.train.iter().chain(&scored.test).all(|pose| whole.train.contains(pose)));
+    assert!(whole.test.is_empty() && deployed.for_deployment().is_none());
+}
+
+#[test]
 fn cells_and_regions_label_poses_and_survive_in_the_rig() {
     let grid =
         Areas::new(&AreaChoice::Grid(Cells::Size(3.0), None), [[1.0, 1.0], [8.0, 4.0]]).unwrap();
