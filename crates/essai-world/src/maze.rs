@@ -68,7 +68,8 @@ impl Maze {
     pub fn parse(text: &str) -> Result<Self, MazeError> {
         // Line number, indent and pixels.
         let mut rows: Vec<(usize, usize, Vec<u8>)> = Vec::new();
-        for (line, whole) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+        for (line, whole) in (1..).zip(lines) {
             if rows.is_empty() && is_title(whole) {
                 continue;
             }

@@ -110,6 +110,20 @@ impl World {
         self.missing[spot * actions.div_ceil(64) + action / 64] |= 1 << (action % 64);
     }
 
+    /// The same world with only `actions`, which it must have.
+    pub(crate) fn with_actions(&self, actions: &[usize]) -> Result<Self, WorldError> {
+        let own = actions.iter().map(|&action| self.repertoire.actions[action].clone());
+        let repertoire = Repertoire { headings: self.repertoire.headings, actions: own.collect() };
+        let readings = actions.iter().map(|&action| self.readings[action].clone()).collect();
+        let mut world = Self::new(repertoire, self.classes, self.spots.clone(), readings)?;
+        for spot in (0..self.spots.len()).filter(|_| self.has_missing()) {
+            let pose = Pose { spot: spot as u32, heading: 0 };
+            let gaps = (0..actions.len()).filter(|&k| self.is_missing(pose, actions[k]));
+            gaps.for_each(|action| world.set_missing(spot, action));
+        }
+        Ok(world)
+    }
+
     /// Whether some action is [missing](Self::set_missing) at some spot.
     pub fn has_missing(&self) -> bool {
         !self.missing.is_empty()

@@ -180,3 +180,11 @@ fn a_world_refuses_bad_readings() {
     assert_eq!(make(vec![0.0, f32::NAN], 1), Some(WorldError::NotFinite(0)));
     assert_eq!(make(vec![0.0, 1.0], 2), Some(WorldError::Label(0)));
 }
+
+#[test]
+fn a_maze_may_have_any_line_ends() {
+    let rows = ["RRG", "Y.C", "MKW"];
+    for end in ["\r", "\r\n"] {
+        assert_eq!(Maze::parse(&rows.join(end)).unwrap(), Maze::parse(&rows.join("\n")).unwrap());
+    }
+}

@@ -1,6 +1,8 @@
 //! A table of costly features as a world: a row is a spot, and an action buys one column or group.
 
+mod cases;
 mod column;
+mod glossary;
 mod prices;
 
 use std::io::Read;
@@ -8,11 +10,13 @@ use std::io::Read;
 use essai_table::{Column, Table, same_name};
 use rand::Rng;
 use rand::seq::SliceRandom;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::action::{Action, Repertoire};
 use crate::world::{Pose, Readings, Split, Spot, World, WorldError};
-use column::{Cells, Levels, is_missing, level_name};
+pub use cases::{Case, Cases};
+use column::{Cells, Levels, is_missing};
+pub use glossary::{Feature, Glossary};
 pub use prices::PriceList;
 
 const LABEL_NAMES: [&str; 4] = ["label", "class", "target", "y"];
@@ -49,6 +53,10 @@ pub enum FeatureError {
     UnknownFeature { line: u64, name: String },
     #[error("line {line} of the price list: `{name}` is on line {first} too")]
     PricedTwice { line: u64, first: u64, name: String },
+    #[error("line {line} of the price list: `{name}` has no cost; write 0 if it is free")]
+    Unpriced { line: u64, name: String },
+    #[error("the price list has no row under its header")]
+    NoPrices,
     #[error("the group `{0}` has the name of a feature that is not in it")]
     GroupName(String),
     #[error("the table has {0} columns of features, and must have from 1 to {MAX_COLUMNS}")]
@@ -57,59 +65,17 @@ pub enum FeatureError {
     TooLarge,
     #[error("column `{0}` must hold at least two classes")]
     OneClass(String),
-    #[error("no row is for {0}; each of train, validation and test needs some")]
+    #[error("no row is for {0}; a column that splits the rows must have train and test")]
     EmptyPart(&'static str),
     #[error("no class has the three rows that it takes to train, validate and test")]
     TooFewRows,
     #[error("column `{column}`: `{cell}` is not {expected}")]
     Value { column: String, cell: String, expected: String },
-}
-
-/// A column as an action reads it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Feature {
-    /// As the header spells it.
-    pub name: String,
-    /// Empty for a number, which is one value. Otherwise there is a value for each of these, in
-    /// lower case: 1 for the row's own, and 0 for the others.
-    pub categories: Vec<String>,
-}
-
-impl Feature {
-    /// Appends to `reading` the values for a new row's `cell`: a number with a decimal point, or a
-    /// category in any letter case.
-    pub fn encode(&self, cell: &str, reading: &mut Vec<f32>) -> Result<(), FeatureError> {
-        let cell = cell.trim();
-        let number = cell.parse::<f64>().ok().filter(|&x| (x as f32).is_finite());
-        let name = level_name(cell, number);
-        let expected = match number {
-            Some(x) if self.categories.is_empty() => {
-                reading.push(x as f32);
-                return Ok(());
-            }
-            _ if self.categories.contains(&name) => {
-                reading.extend(self.categories.iter().map(|known| f32::from(*known == name)));
-                return Ok(());
-            }
-            _ if self.categories.is_empty() => "a number".to_owned(),
-            _ => format!("one of {}", self.categories.join(", ")),
-        };
-        Err(FeatureError::Value { column: self.name.clone(), cell: cell.to_owned(), expected })
-    }
-}
-
-/// What a world's actions and classes stand for in its table.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Glossary {
-    /// The name of each class, in lower case.
-    pub classes: Vec<String>,
-    /// The columns that each action reads, in order.
-    pub actions: Vec<Vec<Feature>>,
-}
-
-impl Glossary {
-    /// The name under which a saved agent holds it, as JSON.
-    pub const ATTACHMENT: &str = "glossary";
+    #[error(
+        "line {line}: the agent buys `{name}`, but the table has no such column; if it cannot be \
+         had, add it with empty cells"
+    )]
+    Absent { line: u64, name: String },
 }
 
 /// A labelled table, read as a world.
@@ -130,12 +96,14 @@ pub struct Features {
     pub world: World,
     /// The names behind its actions and classes.
     pub glossary: Glossary,
-    /// The split that the table gives, if it does.
+    /// The split that the table gives, if it does. It may have no validation rows.
     pub split: Option<Split>,
     /// Columns left out because they name or number the rows.
     pub row_names: Vec<String>,
     /// Rows left out because they have no label.
     pub unlabelled: usize,
+    /// Features and groups that cost 1 because a list of other costs does not name them.
+    pub unlisted: Vec<String>,
 }
 
 /// The columns of a table, by role.
@@ -222,8 +190,9 @@ impl Features {
                 return Err(FeatureError::TooLarge);
             }
         }
+        let label = table.columns()[roles.label.0].clone();
         if classes.len() < 2 {
-            return Err(FeatureError::OneClass(table.columns()[roles.label.0].clone()));
+            return Err(FeatureError::OneClass(label));
         }
         let (classes, ranks) = classes.sorted();
         let spots = labels.iter().map(|&code| Spot { label: ranks[code], position: [0.0; 2] });
@@ -233,39 +202,61 @@ impl Features {
         let is_counter = |cells: &mut Cells| cells.counts_rows() && !prices.lists(&cells.name);
         row_names.extend(features.extract_if(.., is_counter).map(|cells| cells.name));
         let (world, actions) = assemble(features, prices, classes.len(), spots.collect())?;
-        let split = split.map(|_| whole(parts)).transpose()?;
-        Ok(Self { world, glossary: Glossary { classes, actions }, split, row_names, unlabelled })
+        let [train, validation, test] = parts;
+        for (poses, part) in [(&train, "training"), (&test, "testing")] {
+            if split.is_some() && poses.is_empty() {
+                return Err(FeatureError::EmptyPart(part));
+            }
+        }
+        let split = split.map(|_| Split { train, validation, test, ..Split::default() });
+        let firsts = actions.iter().map(|group| &group[0].name);
+        let unlisted = firsts.filter(|name| prices.omits(name)).cloned().collect();
+        let glossary = Glossary { classes, actions, label: Some(label) };
+        Ok(Self { world, glossary, split, row_names, unlabelled, unlisted })
     }
 
     /// The table's own split, or else a random one that gives 60% of each class to training and
-    /// 20% each to validation and testing. A class of one or two rows only trains.
+    /// 20% each to validation and testing. If the table's has no validation rows, they are a random
+    /// fifth of each class's training rows. A class of one or two rows only trains.
     pub fn split(&self, rng: &mut impl Rng) -> Result<Split, FeatureError> {
-        if let Some(split) = &self.split {
-            return Ok(split.clone());
+        let mut split = self.split.clone().unwrap_or_else(|| {
+            let all = (0..self.world.spots().len() as u32).map(|spot| Pose { spot, heading: 0 });
+            Split { train: all.collect(), ..Split::default() }
+        });
+        if !split.validation.is_empty() {
+            return Ok(split);
         }
         let mut by_class = vec![Vec::new(); self.world.classes()];
-        for (spot, &Spot { label, .. }) in (0..).zip(self.world.spots()) {
-            by_class[label].push(Pose { spot, heading: 0 });
-        }
-        let mut parts: [Vec<Pose>; 3] = Default::default();
+        split.train.drain(..).for_each(|pose| by_class[self.world.label(pose)].push(pose));
         for mut poses in by_class {
             poses.shuffle(rng);
             let fifth = (poses.len() + 2) / 5;
-            parts[2].extend(poses.drain(..fifth));
-            parts[1].extend(poses.drain(..fifth));
-            parts[0].extend(poses);
+            if self.split.is_none() {
+                split.test.extend(poses.drain(..fifth));
+            }
+            split.validation.extend(poses.drain(..fifth));
+            split.train.extend(poses);
         }
-        parts.iter_mut().for_each(|poses| poses.sort_unstable_by_key(|pose| pose.spot));
-        whole(parts).map_err(|_| FeatureError::TooFewRows)
+        for poses in [&mut split.train, &mut split.validation, &mut split.test] {
+            poses.sort_unstable_by_key(|pose| pose.spot);
+        }
+        if split.validation.is_empty() { Err(FeatureError::TooFewRows) } else { Ok(split) }
     }
-}
 
-fn whole(parts: [Vec<Pose>; 3]) -> Result<Split, FeatureError> {
-    if let Some(empty) = parts.iter().position(Vec::is_empty) {
-        return Err(FeatureError::EmptyPart(["training", "validation", "testing"][empty]));
+    /// The same table with only those of its actions that are in `actions`.
+    pub fn keeping(&self, actions: &[usize]) -> Result<Self, FeatureError> {
+        let Glossary { classes, actions: groups, label } = &self.glossary;
+        let kept: Vec<usize> = (0..groups.len()).filter(|k| actions.contains(k)).collect();
+        let actions = kept.iter().map(|&action| groups[action].clone()).collect();
+        Ok(Self {
+            world: self.world.with_actions(&kept)?,
+            glossary: Glossary { classes: classes.clone(), actions, label: label.clone() },
+            split: self.split.clone(),
+            row_names: self.row_names.clone(),
+            unlabelled: self.unlabelled,
+            unlisted: self.unlisted.clone(),
+        })
     }
-    let [train, validation, test] = parts;
-    Ok(Split { train, validation, test, ..Split::default() })
 }
 
 /// The world, and the columns that each of its actions reads.

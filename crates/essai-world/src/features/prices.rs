@@ -15,6 +15,8 @@ const GROUP: [&str; 1] = ["group"];
 #[derive(Clone, Debug, Default)]
 pub struct PriceList {
     entries: Vec<Entry>,
+    /// Whether it has a column of costs, and not only groups.
+    has_costs: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +36,7 @@ impl Entry {
 impl PriceList {
     /// Reads a table with the columns `feature`, and `cost` or `group` or both. The features of a
     /// group are bought together for one cost, which stands on one of its rows or on them all.
+    /// If there is a column of costs, every feature or group that is listed needs one.
     pub fn read(source: impl Read) -> Result<Self, FeatureError> {
         let mut table = Table::new(source, &[&FEATURE[..], &COST, &GROUP].concat())?;
         let (feature, group) = (table.require(&FEATURE)?, table.find(&GROUP)?);
@@ -71,11 +74,19 @@ impl PriceList {
                 return Err(FeatureError::Columns(entries.len()));
             }
         }
-        Ok(Self { entries })
+        if entries.is_empty() {
+            return Err(FeatureError::NoPrices);
+        }
+        Ok(Self { entries, has_costs: cost.is_some() })
     }
 
     pub(super) fn lists(&self, feature: &str) -> bool {
         self.entries.iter().any(|entry| same_name(&entry.feature, feature))
+    }
+
+    /// Whether it gives costs, but none for `feature`.
+    pub(super) fn omits(&self, feature: &str) -> bool {
+        self.has_costs && !self.lists(feature)
     }
 
     /// The list without the `ignored` features. Their groups keep their costs.
@@ -87,7 +98,7 @@ impl PriceList {
             let members = entries.iter_mut().filter(|entry| entry.is_in(&group));
             members.for_each(|entry| entry.cost = entry.cost.or(cost));
         }
-        Self { entries }
+        Self { entries, ..*self }
     }
 
     /// The name, cost and columns of each action, in the order of the table.
@@ -95,6 +106,16 @@ impl PriceList {
         &self,
         columns: Vec<Cells>,
     ) -> Result<Vec<(String, f64, Vec<Cells>)>, FeatureError> {
+        let is_priced = |entry: &Entry| {
+            let shares =
+                |other: &Entry| entry.group.as_ref().is_some_and(|group| other.is_in(group));
+            entry.cost.is_some()
+                || self.entries.iter().any(|other| other.cost.is_some() && shares(other))
+        };
+        if let Some(blank) = self.entries.iter().find(|entry| self.has_costs && !is_priced(entry)) {
+            let name = blank.group.as_ref().unwrap_or(&blank.feature).clone();
+            return Err(FeatureError::Unpriced { line: blank.line, name });
+        }
         let mut entry_of = vec![None; columns.len()];
         for entry in &self.entries {
             // `x1.2` and `x12` have the same letters, so the very same spelling comes first.

@@ -76,6 +76,23 @@ fn a_split_is_stratified_and_a_row_counter_is_no_feature() {
 }
 
 #[test]
+fn a_table_of_train_and_test_rows_validates_on_a_fifth_of_the_first() {
+    let row = |k: u32| format!("{},{},{}\n", k % 7, k % 2, if k < 50 { "train" } else { "test" });
+    let features = read(&format!("x,y,split\n{}", (0..60).map(row).collect::<String>()), "");
+    let split = features.unwrap().split(&mut rand_pcg::Pcg64::seed_from_u64(0)).unwrap();
+    assert_eq!([&split.train, &split.validation, &split.test].map(Vec::len), [40, 10, 10]);
+    assert!(split.test.iter().all(|pose| pose.spot >= 50));
+}
+
+#[test]
+fn keeping_some_features_is_like_reading_only_them() {
+    let kept = read(CLEAN, "").unwrap().keeping(&[1, 2]).unwrap();
+    let layout = Layout { ignore: vec!["age".into()], ..Layout::default() };
+    let only = Features::read(CLEAN.as_bytes(), &layout, &PriceList::default()).unwrap();
+    assert_eq!((content(&kept.world), kept.glossary), (content(&only.world), only.glossary));
+}
+
+#[test]
 fn standardising_skips_what_is_missing() {
     let world = read(CLEAN, "").unwrap().world;
     let poses = [0, 1, 2].map(|spot| Pose { spot, heading: 0 });
@@ -95,7 +112,10 @@ fn slips_are_named_with_their_place() {
         ("a,y\n2o,0\n1,1\n3,0\n", "", "line 2, column `a`: `2o` is not a number"),
         ("a,y\n1e300,0\n1,1\n", "", "too large"),
         ("a,y\n1,0\n2,0.0\n", "", "at least two classes"),
-        ("a,y,split\n1,0,train\n2,1,test\n", "", "no row is for validation"),
+        ("a,y,split\n1,0,train\n2,1,val\n", "", "no row is for testing"),
+        (CLEAN, "feature,cost\nage,2\ndose,\n", "line 3 of the price list: `dose` has no cost"),
+        (CLEAN, "feature,cost,group\nage,,g\ndose,NA,g\n", "`g` has no cost"),
+        (CLEAN, "feature,cost\n", "no row under its header"),
         (CLEAN, "feature,cost\nage,-1\n", "line 2, column `cost`: `-1` is negative"),
         (CLEAN, "feature,cost\nweight,1\n", "no feature named `weight`"),
         (CLEAN, "feature,cost\nage,1\nage,2\n", "is on line 2 too"),
