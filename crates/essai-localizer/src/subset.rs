@@ -22,7 +22,7 @@ const LEAST_LIKELIHOOD: f32 = 0.01;
 /// Each class takes whole vectors of the widest kind.
 const LANES: usize = 16;
 
-fn check_readings(world: &World, actions: &[usize]) -> Result<(), Error> {
+pub(crate) fn check_readings(world: &World, actions: &[usize]) -> Result<(), Error> {
     let all = &world.repertoire().actions;
     let reads =
         !actions.is_empty() && actions.iter().all(|&a| all.get(a).is_some_and(Action::reads));

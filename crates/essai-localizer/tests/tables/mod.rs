@@ -84,3 +84,26 @@ fn the_greedy_subset_finds_the_useful_features_that_it_can_pay_for() {
     let test = agent.evaluate(&bundled, &split.test).unwrap();
     assert_eq!((test.accuracy(), test.mean_cost()), (1.0, 3.0));
 }
+
+#[test]
+fn screening_keeps_the_features_that_tell_and_can_be_paid_for() {
+    let rng = &mut rand_pcg::Pcg64::seed_from_u64(0);
+    let mut text = (0..300).map(|k| format!("x{k},")).collect::<String>() + "label\n";
+    for _ in 0..500 {
+        let row: Vec<i32> = (0..300).map(|_| rng.random_range(-9..=9)).collect();
+        row.iter().for_each(|x| text += &format!("{x},"));
+        // The second tells only by its size, which a test of means would miss.
+        text += &format!("{}\n", u8::from(row[70] > 0) + 2 * u8::from(row[250].abs() > 4));
+    }
+    let table = Features::read(text.as_bytes(), &Layout::default(), &PriceList::default()).unwrap();
+    let split = table.split(rng).unwrap();
+    let kept = screen(&table.world, &split, &quick(2), rng).unwrap();
+    assert!(kept.len() == 32 && kept.contains(&70) && kept.contains(&250), "{kept:?}");
+
+    let mut costs = vec![1.0; 300];
+    costs[70] = 9.0;
+    let thrifty = Settings { costs, hard_budget: Some(2.0), ..quick(2) };
+    assert!(!screen(&table.world, &split, &thrifty, rng).unwrap().contains(&70));
+    let (few, split) = gated(false);
+    assert_eq!(screen(&few, &split, &quick(2), rng).unwrap().len(), 15);
+}
