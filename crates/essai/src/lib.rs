@@ -32,6 +32,7 @@ pub fn registry() -> Registry {
         .with::<localize::Stopping>()
         .with::<localize::Transfer>()
         .with::<features::BuyFeatures>()
+        .with::<features::Classify>()
         .with::<inspect::Inspect>()
         .with::<robot::Export>()
         .with::<robot::Replay>()

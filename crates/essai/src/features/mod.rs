@@ -1,17 +1,20 @@
 //! The kind `features`: the localizer's agent on a table, where an action buys a feature.
 
 mod baselines;
+mod classify;
 mod outputs;
 pub(crate) mod rows;
 mod table;
 
-use essai_localizer::{Settings, train};
+use essai_localizer::{Settings, screen, train};
 use essai_sweep::{Experiment, Failure, Inputs, Invalid, Metric, Outcome, Run};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::localize::keys::{Learner, blame};
 use crate::localize::trust;
+pub use classify::Classify;
+pub(crate) use outputs::spell;
 use table::TableKeys;
 
 /// The share of a run's time that goes to the agent, and not to the baselines.
@@ -27,12 +30,15 @@ pub struct BuyFeatures {
     learner: Learner,
     /// Also score the best fixed subset by greedy search, and all the features.
     baselines: bool,
+    /// Of more than 100 features, offer the agent only those that tell something of the label on
+    /// their own in the training rows, and at least 32.
+    screen: bool,
 }
 
 impl Default for BuyFeatures {
     fn default() -> Self {
         let learner = Learner::following(&Settings::table(1000));
-        Self { table: TableKeys::default(), learner, baselines: true }
+        Self { table: TableKeys::default(), learner, baselines: true, screen: true }
     }
 }
 
@@ -55,6 +61,7 @@ impl Experiment for BuyFeatures {
             accuracy("validation_accuracy", "Validation rows whose class is named rightly")
                 .picks_best(),
             Metric::lower("mean_cost", "Cost of the features bought for a test row").headline(),
+            Metric::new("features_offered", "Features or groups that passed the screen"),
             Metric::lower("subset_cost", "Cost of the fixed subset"),
             Metric::lower("all_cost", "Cost of all the features"),
             Metric::lower(
@@ -93,9 +100,19 @@ impl Experiment for BuyFeatures {
 
     fn run(&self, inputs: &Inputs, run: &Run) -> Result<Outcome, Failure> {
         let loaded = self.table.load(inputs)?;
-        let (features, world) = (&loaded.features, &loaded.features.world);
-        let (split, settings) =
-            (features.split(&mut run.rng("split"))?, self.learner.settings(world)?);
+        let (whole, everything) = (&loaded.features, &loaded.features.world.repertoire().actions);
+        let split = whole.split(&mut run.rng("split"))?;
+        let mut settings = self.learner.settings(&whole.world)?;
+        let costs = settings.costs.clone();
+        let offered = match self.screen {
+            true => screen(&whole.world, &split, &settings, &mut run.rng("screen"))?,
+            false => (0..everything.len()).collect(),
+        };
+        settings.costs = offered.iter().map(|&action| costs[action]).collect();
+        let fewer =
+            (offered.len() < everything.len()).then(|| whole.keeping(&offered)).transpose()?;
+        let features = fewer.as_ref().unwrap_or(whole);
+        let world = &features.world;
         let progress = |done| run.checkpoint(AGENT_SHARE * done).is_ok();
         let training = train(world, &split, &settings, &mut run.rng("agent"), progress)?;
         let test = training.agent.evaluate(world, &split.test)?;
@@ -105,22 +122,33 @@ impl Experiment for BuyFeatures {
             .metric("validation_accuracy", training.kept.validation_accuracy)
             .metric("test_accuracy", test.accuracy())
             .metric("mean_cost", test.mean_cost())
+            .metric("features_offered", offered.len() as f64)
             .metric("training_loss", training.kept.loss)
             .timing("episodes_per_second", training.episodes as f64 / training.seconds);
         if settings.mean_budget.is_some() {
             outcome.metric("final_cost_weight", training.cost_weight);
         }
-        outputs::describe(&mut outcome, features, &split);
+        outputs::describe(&mut outcome, whole, &split);
+        let unlisted = whole.unlisted.iter().filter(|&name| {
+            everything.iter().zip(&costs).any(|(action, &cost)| action.name == *name && cost == 1.0)
+        });
+        outputs::list(&mut outcome, "Not in the price list, so costing 1", unlisted.cloned());
+        if fewer.is_some() {
+            outcome
+                .note(format!("The agent is offered the {} that pass the screen.", offered.len()));
+        }
         if self.baselines {
-            baselines::score(
-                &mut outcome,
-                &loaded,
-                &split,
-                &settings,
-                &training.agent,
-                inputs,
-                run,
-            )?;
+            let subset = baselines::subset(world, &split, &settings, &training.agent, run)?;
+            let subset: Vec<usize> = subset.into_iter().map(|action| offered[action]).collect();
+            let names = subset.iter().map(|&action| everything[action].name.clone());
+            outputs::list(&mut outcome, "The best fixed subset", names);
+            for (name, actions) in [("subset", subset), ("all", (0..everything.len()).collect())] {
+                let accuracy =
+                    baselines::accuracy(&loaded, &actions, &split, &settings, inputs, run)?;
+                outcome
+                    .metric(format!("{name}_accuracy"), accuracy)
+                    .metric(format!("{name}_cost"), actions.iter().map(|&a| costs[a]).sum());
+            }
         }
         if run.wants_figures() {
             outputs::draw(&mut outcome, world, &training, &test);

@@ -1,7 +1,7 @@
 //! A run's notes, figures, tables and saved agent.
 
 use essai_localizer::essai_world::{Features, Glossary, Split, World};
-use essai_localizer::{Evaluation, Training};
+use essai_localizer::{Agent, Evaluation, Training};
 use essai_sweep::{Bars, Failure, Lines, Outcome, Table};
 
 const DRAWN_FEATURES: usize = 30;
@@ -14,6 +14,12 @@ pub(super) fn list(outcome: &mut Outcome, what: &str, mut items: impl Iterator<I
         let end = if items.next().is_some() { ", …" } else { "." };
         outcome.note(format!("{what}: {}{end}", shown.join(", ")));
     }
+}
+
+/// The names of the features in `sequence`.
+pub(crate) fn spell(agent: &Agent, sequence: &[usize]) -> String {
+    let actions = &agent.repertoire().actions;
+    sequence.iter().map(|&action| &actions[action].name[..]).collect::<Vec<_>>().join(" | ")
 }
 
 pub(super) fn describe(outcome: &mut Outcome, features: &Features, split: &Split) {
@@ -54,12 +60,16 @@ fn purchases(world: &World, test: &Evaluation) -> Vec<(String, f64)> {
     names.zip(counts.into_iter().map(|count| count / test.guesses.len() as f64)).collect()
 }
 
+/// The largest of `shares`, which are by feature.
+pub(super) fn bought_most(mut shares: Vec<(String, f64)>, of: &str) -> Bars {
+    shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+    shares.truncate(DRAWN_FEATURES);
+    Bars::new("Features bought most", of, shares).percent()
+}
+
 pub(super) fn draw(outcome: &mut Outcome, world: &World, training: &Training, test: &Evaluation) {
     let curve = training.curve.iter().map(|point| (point.epoch as f64, point.validation_accuracy));
-    let mut bought = purchases(world, test);
-    bought.sort_by(|a, b| b.1.total_cmp(&a.1));
-    bought.truncate(DRAWN_FEATURES);
-    outcome.figure(Bars::new("Features bought most", "test rows", bought).percent()).figure(
+    outcome.figure(bought_most(purchases(world, test), "test rows")).figure(
         Lines::new("Learning curve", "epoch", "validation accuracy")
             .line("validation", curve)
             .percent(),
@@ -76,9 +86,7 @@ pub(super) fn save(
     let (world, classes) = (&features.world, &features.glossary.classes);
     let (actions, curve) = (&training.agent.repertoire().actions, &training.curve);
     let cost = |sequence: &[usize]| sequence.iter().fold(0.0, |sum, &a| sum + actions[a].cost);
-    let spell = |sequence: &[usize]| {
-        sequence.iter().map(|&action| &actions[action].name[..]).collect::<Vec<_>>().join(" | ")
-    };
+    let spell = |sequence| spell(&training.agent, sequence);
     let labels = split.test.iter().map(|&pose| &classes[world.label(pose)][..]);
     let (names, shares): (Vec<_>, Vec<_>) = purchases(world, test).into_iter().unzip();
     outcome

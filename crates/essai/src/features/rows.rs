@@ -1,4 +1,4 @@
-//! New rows for a saved agent, as `essai step` gets them.
+//! A saved agent's glossary, and new rows as `essai step` gets them.
 
 use std::error::Error;
 

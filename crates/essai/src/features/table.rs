@@ -11,6 +11,7 @@ use rand_pcg::Pcg64;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(super) const WAVEFORM: &str = "waveform";
 const WAVEFORM_ROWS: usize = 5000;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -19,10 +20,11 @@ pub(super) struct TableKeys {
     table: Input,
     /// The column of classes; by default `label`, `class`, `target` or `y`.
     label: Option<String>,
-    /// A table with the columns `feature`, and `cost` or `group` or both.
+    /// A table with the columns `feature`, and `cost` or `group` or both. A feature that it does not
+    /// list costs 1.
     prices: Option<Input>,
     /// A column that holds `train`, `validation` or `test`; by default `split`. Without one, the
-    /// seed splits each class 60/20/20.
+    /// seed splits each class 60/20/20. With no validation rows, a fifth of the training rows validate.
     split: Option<String>,
     /// Columns to leave out.
     ignore: Vec<String>,
@@ -40,7 +42,7 @@ pub(super) struct Loaded {
 
 impl TableKeys {
     pub fn load(&self, inputs: &Inputs) -> Result<Arc<Loaded>, Invalid> {
-        let source = inputs.resolve(&self.table, &["waveform"])?;
+        let source = inputs.resolve(&self.table, &[WAVEFORM])?;
         let price_file = self.prices.as_ref().map(|prices| inputs.open(prices)).transpose()?;
         let layout = Layout {
             label: self.label.clone(),
@@ -55,6 +57,7 @@ impl TableKeys {
                 Some(file),
                 FeatureError::UnknownFeature { .. }
                 | FeatureError::PricedTwice { .. }
+                | FeatureError::Unpriced { .. }
                 | FeatureError::GroupName(_),
             )
             | (Source::File(file), ..) => file.invalid(why),
@@ -67,7 +70,7 @@ impl TableKeys {
             };
             let features = match &source {
                 Source::File(file) => Features::read(file.reader()?, &layout, &prices),
-                Source::BuiltIn(_) => Features::read(waveform().as_bytes(), &layout, &prices),
+                Source::BuiltIn(_) => Features::read(waveform(0).as_bytes(), &layout, &prices),
             };
             let features = features.map_err(invalid)?;
             let split = features.split(&mut Pcg64::seed_from_u64(0)).map_err(invalid)?;
@@ -79,8 +82,8 @@ impl TableKeys {
 
 /// The waveform problem of Breiman, Friedman, Olshen and Stone (1984). Each class blends two of three
 /// triangular waves in a random proportion, sampled at 21 points with unit noise.
-fn waveform() -> String {
-    let rng = &mut Pcg64::seed_from_u64(0);
+pub(super) fn waveform(seed: u64) -> String {
+    let rng = &mut Pcg64::seed_from_u64(seed);
     let mut text: String = (1..=21).map(|at| format!("x{at},")).collect();
     text += "label\n";
     for row in 0..WAVEFORM_ROWS {

@@ -55,12 +55,16 @@ impl Experiment for Inspect {
             Metric::new("beams", "The beams of those scans"),
             Metric::new("images", "Images on all topics, raw or compressed").headline(),
             Metric::new("compressed_images", "Those that are compressed"),
-            Metric::new("duration", "Seconds from the first message recorded to the last")
+            Metric::new(
+                "duration",
+                "Seconds from the first message recorded to the last, by the recorder's clock",
+            )
+            .headline(),
+            Metric::lower("damage", "Faults met in the files; the notes describe the first 20")
                 .headline(),
-            Metric::lower("damage", "Faults met in the files").headline(),
             Metric::new(
                 "checksum",
-                "The sum of the CRC-32 of each scan's ranges and raw image's data",
+                "The sum modulo 2³² of the CRC-32 of each scan's ranges, as little-endian f32, and of each raw image's data. Converting or reordering a recording leaves it the same",
             ),
             Metric::lower("read_seconds", "The time to read and decode every message"),
         ]

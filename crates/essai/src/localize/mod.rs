@@ -24,7 +24,7 @@ use task::{Fold, Score, Stage, Task};
 pub use transfer::Transfer;
 
 /// Trains an agent to name its cell after a few actions of its choice.
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Localize {
     #[serde(flatten)]
     task: Task,
@@ -32,6 +32,15 @@ pub struct Localize {
     source: Option<Input>,
     /// What is taken from the source; its weights if not given.
     transfer: Option<Way>,
+    /// On a drive that is scored in four folds, also train `agent.safetensors` on three quarters of
+    /// the path, when files are saved. It takes about a third longer, and changes no metric.
+    deploy: bool,
+}
+
+impl Default for Localize {
+    fn default() -> Self {
+        Self { task: Task::default(), source: None, transfer: None, deploy: true }
+    }
 }
 
 impl Experiment for Localize {
@@ -56,7 +65,7 @@ impl Experiment for Localize {
             Metric::lower("wide_mean_cost", "The same on a maze's wide set"),
             Metric::new("uses_*", "With several sensors, how often a test episode reads this one"),
             Metric::new("final_cost_weight", "The price of a unit of cost that held the mean budget"),
-            Metric::higher("episodes_per_second", "Poses trained on by one thread in a second"),
+            Metric::higher("episodes_per_second", "Poses trained on by one thread in a second, without validation; all the sequences run from one pose count as one"),
         ];
         metrics.extend(trust::metrics());
         metrics
@@ -92,14 +101,18 @@ impl Experiment for Localize {
         let scene = self.task.place.load(inputs)?;
         let (data, world) = (&scene.data, &scene.data.world);
         let mut settings = self.task.settings(world)?;
+        let deploys = self.deploy && data.folds.len() > 1 && run.wants_tables();
+        let stages = 1 + usize::from(self.source.is_some()) + usize::from(deploys);
+        let gift;
+        let mut start = None;
         let folds = match (&self.source, self.transfer) {
             (Some(source), Some(way)) => {
                 let origin = Origin::open(source, &self.task, inputs)?;
-                let gift = origin.gift(&scene, &settings, inputs, Stage::new(run, 0, 2))?;
-                let start = gift.apply(way, &mut settings);
-                Stage::new(run, 1, 2).train(world, &data.folds, &settings, start)?.into()
+                gift = origin.gift(&scene, &settings, inputs, Stage::new(run, 0, stages))?;
+                start = gift.apply(way, &mut settings);
+                Stage::new(run, 1, stages).train(world, &data.folds, &settings, start)?.into()
             }
-            _ => Stage::new(run, 0, 1).train_once(&scene, &settings, inputs)?,
+            _ => Stage::new(run, 0, stages).train_once(&scene, &settings, inputs)?,
         };
 
         let score = Score::of(data, &folds)?;
@@ -159,6 +172,14 @@ impl Experiment for Localize {
         }
         if run.wants_tables() {
             outputs::save(&mut outcome, &scene, &folds)?;
+        }
+        if deploys && let Some(whole) = self.task.place.for_deployment(inputs)? {
+            let (data, stage) = (&whole.data, Stage::new(run, stages - 1, stages));
+            let agent = &stage.fit(&data.world, &data.folds, &settings, start)?[0].agent;
+            outcome.file("agent.safetensors", whole.equip(0, agent).to_bytes()?).note(
+                "The scores are of the folds' agents, each trained on half of the path. Deploy \
+                 agent.safetensors, which was trained on three quarters.",
+            );
         }
         Ok(outcome)
     }

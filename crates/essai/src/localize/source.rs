@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use essai_localizer::{Agent, Policy, Settings, check_sensors};
+use essai_pr2::task::Rig;
 use essai_sweep::{Failure, Input, Inputs, Invalid};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::task::{Stage, Task};
 use super::world::{Scene, WorldKeys};
+use crate::robot::Provenance;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -56,6 +58,11 @@ impl Origin {
             return Err(Invalid::keys(&["transfer", "policy", "sequence", "source"], why));
         }
         let verdict = match self {
+            Self::Saved(agent) if has_seen_tests(agent, &target) => {
+                let why = "the source agent was trained on a recording that this run tests on; \
+                           hold another out with `test_on`";
+                return Err(Invalid::key("source", why));
+            }
             Self::Saved(agent) if way == Way::Weights => agent.check_tunable(world, &settings),
             Self::Saved(agent) if agent.budget() > settings.budget => {
                 let why =
@@ -104,6 +111,16 @@ impl Origin {
             agent.commonest_sequence(&scene.data.world, &scene.data.folds[0].validation)?;
         Ok(Gift { agent, sequence })
     }
+}
+
+/// Whether `agent` may have learned from poses that `target` tests on. It has not if it was trained
+/// on the very same single split.
+fn has_seen_tests(agent: &Agent, target: &Scene) -> bool {
+    let seen = Provenance::of(agent);
+    let is_same_split = target.data.folds.len() == 1
+        && seen == target.provenance
+        && agent.attachment(Rig::ATTACHMENT) == target.rig.as_ref().map(Rig::to_json).as_deref();
+    !is_same_split && seen.learned.iter().any(|known| target.provenance.tested.contains(known))
 }
 
 impl Gift {

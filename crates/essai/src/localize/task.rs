@@ -213,6 +213,20 @@ impl<'a> Stage<'a> {
         settings: &Settings,
         start: Option<&Agent>,
     ) -> Result<Vec<Fold>, Error> {
+        let tested = |(training, split): (Training, &Split)| {
+            Ok(Fold { test: training.agent.evaluate(world, &split.test)?, training })
+        };
+        self.fit(world, splits, settings, start)?.into_iter().zip(splits).map(tested).collect()
+    }
+
+    /// The same without the tests.
+    pub fn fit(
+        self,
+        world: &World,
+        splits: &[Split],
+        settings: &Settings,
+        start: Option<&Agent>,
+    ) -> Result<Vec<Training>, Error> {
         let epochs_done = AtomicUsize::new(0);
         let progress = |_| {
             let done = epochs_done.fetch_add(1, Ordering::Relaxed) + 1;
@@ -222,11 +236,10 @@ impl<'a> Stage<'a> {
         let folds: Vec<_> = (splits.par_iter().enumerate())
             .map(|(k, split)| {
                 let rng = &mut self.run.rng(&format!("fold {k}"));
-                let training = match start {
+                match start {
                     Some(agent) => library::fine_tune(agent, world, split, settings, rng, progress),
                     None => library::train(world, split, settings, rng, progress),
-                }?;
-                Ok(Fold { test: training.agent.evaluate(world, &split.test)?, training })
+                }
             })
             .collect();
         // In order, so that the reason for a failure does not depend on the threads.

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::keys::mirror;
-use crate::robot::{OFFICE, Robot, RobotKeys, TOUR, first_given, is_map, is_named};
+use crate::robot::{OFFICE, Provenance, Robot, RobotKeys, TOUR, first_given, is_map, is_named};
 
 const RAYS: usize = 10;
 /// Twice the largest maze.
@@ -85,6 +85,7 @@ pub(crate) struct Scene {
     pub rig: Option<Rig>,
     /// Its stored image extractor: none, one for all folds, or one for each.
     pub extractors: Vec<Vec<u8>>,
+    pub provenance: Provenance,
 }
 
 impl Scene {
@@ -97,6 +98,7 @@ impl Scene {
         if let Some(extractor) = self.extractors.get(fold).or(self.extractors.first()) {
             agent.attach(Rig::CAMERA_ATTACHMENT, BASE64_STANDARD.encode(extractor));
         }
+        self.provenance.attach_to(&mut agent);
         agent
     }
 }
@@ -136,6 +138,11 @@ impl WorldKeys {
     /// The whole scene, for a run.
     pub fn load(&self, inputs: &Inputs) -> Result<Arc<Scene>, Invalid> {
         self.scene(true, inputs)
+    }
+
+    /// The whole scene of the agent to deploy, if the usual one has several folds.
+    pub fn for_deployment(&self, inputs: &Inputs) -> Result<Option<Arc<Scene>>, Invalid> {
+        Ok(self.with_robot(inputs, |robot| robot.for_deployment(inputs))?.transpose()?.flatten())
     }
 
     /// Applies `work` to the robot, unless this is a maze.
@@ -233,6 +240,7 @@ impl WorldKeys {
                 notes: Vec::new(),
                 rig: None,
                 extractors: Vec::new(),
+                provenance: Provenance::default(),
             })
         };
         inputs.cached(identity, |scene: &Scene| scene.data.world.bytes(), build)

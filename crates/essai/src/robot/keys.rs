@@ -107,7 +107,8 @@ pub(super) struct TopicKeys {
     base_frame: Option<String>,
     /// The frame of the poses; `map` or `world` if not given.
     map_frame: Option<String>,
-    /// Let odometry, which drifts, stand in where a recording has no poses in a map.
+    /// Let odometry, which drifts, stand in where a recording has no poses in a map. Several
+    /// recordings must then follow on from each other, in one outing.
     odometry: Option<bool>,
     /// The seconds that may lie between a scan and its image; 0.1 if not given.
     #[schemars(range(min = 0, max = 3600))]

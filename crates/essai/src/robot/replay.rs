@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::camera::weights;
 use super::keys::{TopicKeys, blame};
+use super::provenance::Provenance;
 use super::saved::{Answer, Saved};
 use super::site::{OFFICE, OFFICE_CELLS, Purpose, Surveyed, unreadable};
 
@@ -44,6 +45,8 @@ struct Queries {
     read: Arc<Surveyed>,
     queries: Vec<Vec<usize>>,
     unreadable: usize,
+    /// Whether the poses are in the frame of the agent's cells.
+    is_in_frame: bool,
 }
 
 impl Experiment for Replay {
@@ -135,7 +138,11 @@ impl Replay {
                        for a robot that only drives, train with `protocol` set to `drive`";
             return Err(Invalid::key("recording", format!("{}: {why}", self.recording.text())));
         }
-        Ok(Queries { saved, rig, read, queries, unreadable })
+        // Odometry has a new origin at each outing, under the same name.
+        let Provenance { learned, tested } = Provenance::of(&saved.agent);
+        let is_in_frame = read.survey.frame == rig.frame
+            && (!read.survey.is_odometry || [learned, tested].concat().contains(&read.content));
+        Ok(Queries { saved, rig, read, queries, unreadable, is_in_frame })
     }
 }
 
@@ -169,10 +176,10 @@ impl Queries {
 
     /// The class that a sample's label or pose puts it in.
     fn truth(&self, sample: &Sample) -> Option<usize> {
-        let (areas, is_in_frame) = (&self.rig.areas, self.read.survey.frame == self.rig.frame);
+        let areas = &self.rig.areas;
         let by_label = sample.label.as_deref().and_then(|label| areas.named(label));
         by_label.or_else(|| {
-            sample.pose.filter(|_| is_in_frame).and_then(|[x, y, _]| areas.locate([x, y]))
+            sample.pose.filter(|_| self.is_in_frame).and_then(|[x, y, _]| areas.locate([x, y]))
         })
     }
 
@@ -192,7 +199,12 @@ impl Queries {
                 .filter(|(answer, truth)| **truth == Some(answer.cell))
                 .count();
             outcome.metric("accuracy", right as f64 / known as f64);
-            outcome.note(format!("The true cell is known for {known} queries. They are a fair test only if the agent was not trained on them."));
+            outcome.note(format!("The true cell is known for {known} queries."));
+            if Provenance::of(&self.saved.agent).learned.contains(&self.read.content) {
+                outcome.note("The agent was trained on this recording, so this is no fair test.");
+            }
+        } else if !self.is_in_frame && self.read.survey.frame.is_some() {
+            outcome.note("The answers are not scored: the poses are in another frame than the cells, or in the odometry of another outing.");
         }
         outcome
             .metric("mean_confidence", mean(|a| a.confidence))

@@ -9,7 +9,7 @@ use essai_pr2::task::Rig;
 use essai_pr2::vision::{Extractor, VisionError};
 use serde::Serialize;
 
-use crate::features::rows;
+use crate::features::{rows, spell};
 
 pub(super) struct Saved {
     pub agent: Agent,
@@ -30,6 +30,11 @@ pub(super) struct Answer<'a> {
     pub confidence: f64,
     pub actions: String,
     pub cost: f64,
+}
+
+/// To six decimals, which is all that a confidence or a position in metres has.
+pub(crate) fn rounded(x: f64) -> f64 {
+    (x * 1e6).round() / 1e6
 }
 
 impl Saved {
@@ -67,15 +72,14 @@ impl Saved {
     pub fn answer(&self, episode: &mut Episode, actions: &[usize]) -> Answer<'_> {
         let (cell, repertoire, rig) = (episode.guess(), self.agent.repertoire(), self.rig.as_ref());
         let class = self.glossary.as_ref().map(|glossary| &glossary.classes[cell][..]);
-        let names = actions.iter().map(|&action| &repertoire.actions[action].name[..]);
         Answer {
             cell,
             name: class.or_else(|| rig?.areas.name(cell)),
-            centre: rig.and_then(|rig| rig.areas.centre(cell)),
+            centre: rig.and_then(|rig| rig.areas.centre(cell)).map(|centre| centre.map(rounded)),
             frame: rig.and_then(|rig| rig.frame.as_deref()),
-            confidence: (f64::from(episode.confidence()) * 1e6).round() / 1e6,
+            confidence: rounded(episode.confidence().into()),
             actions: match class {
-                Some(_) => names.collect::<Vec<_>>().join(" | "),
+                Some(_) => spell(&self.agent, actions),
                 None => repertoire.spell(actions),
             },
             cost: episode.cost(),

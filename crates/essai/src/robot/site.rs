@@ -54,6 +54,8 @@ pub(super) enum Purpose {
 /// A recording, with the scans and poses that were read from it.
 pub(super) struct Surveyed {
     pub survey: Arc<Survey>,
+    /// Of its files.
+    pub content: Digest,
     /// Of its content and of all that says how to read it.
     pub digest: Digest,
     pub is_built_in: bool,
@@ -90,7 +92,8 @@ impl Surveyed {
         let thin = purpose == Purpose::Training;
         // A manifest may give labels in place of poses.
         selection.require_poses = thin && recording.format() != Format::Manifest;
-        let digest = Digest::of(&(contents, format!("{selection:?}"), thin));
+        let content = Digest::of(&contents);
+        let digest = Digest::of(&(content, format!("{selection:?}"), thin));
         let read = || {
             let survey = kept(("survey", digest), || Survey::read(&recording, &selection, thin));
             let survey = Arc::new(survey.map_err(|why| {
@@ -100,7 +103,7 @@ impl Surveyed {
                 }
                 blame(key, input)(why)
             })?);
-            Ok(Self { survey, digest, is_built_in, recording, selection, _bag: bag })
+            Ok(Self { survey, content, digest, is_built_in, recording, selection, _bag: bag })
         };
         inputs.cached((digest, input.path()), |read: &Self| read.survey.bytes(), read)
     }

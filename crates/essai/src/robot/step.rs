@@ -29,8 +29,8 @@ pub(crate) fn step_command() -> Command {
         Arg::new(name).help(help).value_parser(value_parser!(PathBuf))
     };
     Command::new("step")
-        .about("Let a robot's own node drive a saved agent, over JSON lines on stdin and stdout")
-        .arg(path("AGENT", "The file that `localize` saved").required(true))
+        .about("Let a robot's node, or any program, drive a saved agent, over JSON lines on stdin and stdout")
+        .arg(path("AGENT", "The file that `localize` or `features` saved").required(true))
         .arg(
             path("image-weights", "ResNet-18's model.safetensors, if the agent uses it")
                 .long("image-weights")

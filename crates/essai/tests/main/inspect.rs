@@ -2,25 +2,14 @@
 
 use std::fs;
 use std::io::Cursor;
-use std::process::Command;
 
 use essai_pr2::recording::{BagWriter, Content, Header, LaserScan, RawImage};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-/// Runs essai in `folder`. Returns what it printed, or its exit status and message.
-fn essai(folder: &TempDir, arguments: &str) -> Result<String, (i32, String)> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_essai"));
-    let output = command.current_dir(folder).args(arguments.split(' ')).output().unwrap();
-    match output.status.code().unwrap() {
-        0 => Ok(String::from_utf8(output.stdout).unwrap()),
-        status => Err((status, String::from_utf8(output.stderr).unwrap())),
-    }
-}
+use crate::folder::Folder;
 
-fn metrics(folder: &TempDir, recording: &str) -> Value {
-    let printed = essai(folder, &format!("inspect {recording} --json")).unwrap();
-    serde_json::from_str::<Value>(&printed).unwrap()["metrics"].take()
+fn metrics(folder: &Folder, recording: &str) -> Value {
+    folder.metrics(&format!("inspect {recording}")).unwrap()
 }
 
 /// An image of the bytes `123456789`, then three scans half a second apart whose one range is 0.
@@ -40,8 +29,8 @@ fn bag(encoding: &str) -> Vec<u8> {
 
 #[test]
 fn a_bag_is_counted_listed_and_drawn() {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("a.bag"), bag("mono8")).unwrap();
+    let folder = Folder::with(&[]);
+    folder.write("a.bag", bag("mono8"));
     let found = metrics(&folder, "a.bag");
     // The CRC-32 of those digits is its standard check value, and that of four zeros is well known.
     let checksum = 0xcbf4_3926_u32.wrapping_add(3 * 0x2144_df1c);
@@ -50,14 +39,14 @@ fn a_bag_is_counted_listed_and_drawn() {
     for (name, value) in expected {
         assert_eq!(found[name].as_f64(), Some(value.into()), "{name}");
     }
-    essai(&folder, "inspect a.bag --out one").unwrap();
-    let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
+    folder.essai("inspect a.bag --out one").unwrap();
+    let read = |name| folder.read(name);
     let topics = read("one/topics.csv");
     assert!(topics.contains("/scan,sensor_msgs/msg/LaserScan,3,2,<b>laser,"), "{topics}");
     assert!(topics.contains("\n'=camera,"), "{topics}");
     assert!(!read("one/report.html").contains("<b>laser"));
 
-    essai(&folder, "inspect sample --out two").unwrap();
+    folder.essai("inspect sample --out two").unwrap();
     let page = read("two/report.html");
     assert!(page.contains("Path in the frame map") && page.contains("Sample scan 4"));
     assert_eq!(page.matches("data:image/jpeg;base64,/9j/").count(), 4);
@@ -66,39 +55,39 @@ fn a_bag_is_counted_listed_and_drawn() {
 
 #[test]
 fn damage_is_reported_and_other_files_are_refused() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     let whole = bag("hsv9");
     let last_scan = whole.windows(8).rposition(|bytes| bytes == b"<b>laser").unwrap();
-    fs::write(folder.path().join("cut.bag"), &whole[..last_scan]).unwrap();
+    folder.write("cut.bag", &whole[..last_scan]);
     let found = metrics(&folder, "cut.bag");
     assert_eq!([&found["scans"], &found["damage"]].map(Value::as_f64), [Some(2.0), Some(1.0)]);
-    let printed = essai(&folder, "inspect cut.bag").unwrap();
+    let printed = folder.essai("inspect cut.bag").unwrap();
     assert!(printed.contains("cut short") && printed.contains("unknown image encoding `hsv9`"));
 
-    fs::write(folder.path().join("head.bag"), &whole[..4200]).unwrap();
-    fs::write(folder.path().join("notes.bag"), "remember to charge the robot").unwrap();
+    folder.write("head.bag", &whole[..4200]);
+    folder.write("notes.bag", "remember to charge the robot");
     let cases = [
         ("head.bag", "no whole message"),
         ("notes.bag", "not a recording"),
         ("no.bag", "cannot read"),
     ];
     for (name, cause) in cases {
-        let (status, message) = essai(&folder, &format!("inspect {name}")).unwrap_err();
+        let (status, message) = folder.essai(&format!("inspect {name}")).unwrap_err();
         assert!(status == 2 && message.contains(name) && message.contains(cause), "{message}");
     }
 }
 
 #[test]
 fn a_sweep_runs_again_when_a_file_that_a_manifest_names_changes() {
-    let folder = TempDir::new().unwrap();
-    let write = |name, text| fs::write(folder.path().join(name), text).unwrap();
+    let folder = Folder::with(&[]);
+    let write = |name, text| folder.write(name, text);
     fs::create_dir(folder.path().join("floor")).unwrap();
     write("floor/manifest.csv", "scan,label\na.txt,hall\n");
     write("look.toml", "kind = \"inspect\"\nseeds = 1\nparams = { recording = \"floor\" }\n");
     for (ranges, counts) in [("1 2", ",1,1,2,"), ("1 2 3", ",1,1,3,")] {
         write("floor/a.txt", ranges);
-        essai(&folder, "sweep look.toml").unwrap();
-        let runs = fs::read_to_string(folder.path().join("results/look/runs.csv")).unwrap();
+        folder.essai("sweep look.toml").unwrap();
+        let runs = folder.read("results/look/runs.csv");
         assert!(runs.contains(counts), "{runs}");
     }
 }
@@ -112,7 +101,7 @@ fn the_program_reads_every_public_bag() {
     let bags = all.as_object().unwrap().iter().filter(|entry| entry.1["checksum"].is_number());
     assert_eq!(bags.clone().count(), 16);
     for (name, expected) in bags {
-        let found = metrics(&TempDir::new().unwrap(), &format!("{data}/{name}"));
+        let found = metrics(&Folder::with(&[]), &format!("{data}/{name}"));
         let pair = |of: &Value| json!([of["messages"].as_f64(), of["checksum"].as_f64()]);
         assert_eq!(pair(&found), pair(expected), "{name}");
     }

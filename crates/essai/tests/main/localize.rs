@@ -1,28 +1,18 @@
-//! `essai localize`, its studies and `essai features` from end to end.
+//! `essai localize` and its studies from end to end.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
 
 use essai_localizer::Agent;
 use essai_localizer::essai_world::{Maze, Sensors};
-use serde_json::{Value, json};
-use tempfile::TempDir;
+use serde_json::Value;
+
+use crate::folder::Folder;
+use crate::robot::{rows, run};
 
 const ROOM: &str = "RRGGBB\nY....C\nY.K..C\nM....W\nMMKKWW\n";
 
-/// Runs essai in `folder`. Returns what it printed, or its exit status and message.
-fn essai(folder: &TempDir, arguments: &str) -> Result<String, (i32, String)> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_essai"));
-    let output = command.current_dir(folder).args(arguments.split(' ')).output().unwrap();
-    match output.status.code().unwrap() {
-        0 => Ok(String::from_utf8(output.stdout).unwrap()),
-        status => Err((status, String::from_utf8(output.stderr).unwrap())),
-    }
-}
-
-fn localize(folder: &TempDir, arguments: &str) -> Value {
-    serde_json::from_str(&essai(folder, &format!("localize --json {arguments}")).unwrap()).unwrap()
+fn localize(folder: &Folder, arguments: &str) -> Value {
+    run(folder, &format!("localize {arguments}"))
 }
 
 /// A robot drives three times round a ring of radius 3 m, in an uneven room.
@@ -44,18 +34,16 @@ fn log() -> String {
     (0..280).map(line).collect()
 }
 
-fn folder() -> TempDir {
-    let (folder, log) = (TempDir::new().unwrap(), log());
-    let files = [
+fn folder() -> Folder {
+    let log = log();
+    Folder::with(&[
         ("room.txt", ROOM),
         ("ragged.txt", &ROOM.replace("K..", "K.")),
         ("open.txt", &ROOM.replace("M....W", "M.....")),
         ("notes.txt", "some text"),
         ("ring.log", &log),
         ("cut.log", &log[..3000]),
-    ];
-    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-    folder
+    ])
 }
 
 #[test]
@@ -72,12 +60,12 @@ fn a_run_in_ones_own_maze_saves_the_agent_that_it_scored() {
     assert!(score(&data.wide) > 0.7);
     assert_eq!(run["metrics"]["mean_cost"], 3.0);
 
-    let confusion = fs::read_to_string(folder.path().join("one/confusion.csv")).unwrap();
+    let confusion = folder.read("one/confusion.csv");
     let rows = confusion.lines().skip(1).map(|row| row.split(',').collect::<Vec<_>>());
     let right: f64 =
         rows.filter(|row| row[0] == row[1]).map(|row| row[2].parse::<f64>().unwrap()).sum();
     assert_eq!(run["metrics"]["test_accuracy"], right / 2500.0);
-    let page = fs::read_to_string(folder.path().join("one/report.html")).unwrap();
+    let page = folder.read("one/report.html");
     assert!(
         ["Learning curve", "Action sequences", "Where the agent errs"]
             .iter()
@@ -106,13 +94,13 @@ fn defaults_follow_the_recipe_and_the_other_keys() {
 fn a_log_is_learned_and_no_setting_is_chosen_on_pooled_validation() {
     let folder = folder();
     let config = "kind = 'localize'\nparams = { world = 'ring.log', epochs = 4, copies = 16, simulated = 0 }\ngrid = { budget = [1, 5] }";
-    fs::write(folder.path().join("ring.toml"), config).unwrap();
-    let table = essai(&folder, "sweep ring.toml --threads 2").unwrap();
+    folder.write("ring.toml", config);
+    let table = folder.essai("sweep ring.toml --threads 2").unwrap();
     assert!(
         table.contains("nearest_accuracy") && table.contains("No setting is chosen"),
         "{table}"
     );
-    let runs = fs::read_to_string(folder.path().join("results/ring/runs.csv")).unwrap();
+    let runs = folder.read("results/ring/runs.csv");
 
     let metrics =
         localize(&folder, "ring.log --epochs 4 --copies 16 --simulated 0 --threads 1")["metrics"]
@@ -154,9 +142,9 @@ fn a_saved_agent_and_its_world_transfer_alike() {
     };
     assert!(forced == along("ILI") || forced == along("IRI"));
 
-    let (status, text) =
-        essai(&folder, "localize room.txt --source source/agent.safetensors --sensor laser")
-            .unwrap_err();
+    let (status, text) = folder
+        .essai("localize room.txt --source source/agent.safetensors --sensor laser")
+        .unwrap_err();
     assert!(
         status == 2 && text.contains("(image, 30 values") && text.contains("(laser, 10"),
         "{text}"
@@ -172,30 +160,21 @@ fn a_source_world_reads_none_of_the_targets_recordings() {
     for (name, part) in
         ["one.log", "two.log", "three.log"].iter().zip(lines.chunks(lines.len() / 3))
     {
-        fs::write(folder.path().join(name), part.join("\n") + "\n").unwrap();
+        folder.write(name, part.join("\n") + "\n");
     }
     localize(&folder, &format!("three.log {quick} --copies 0 --out alone"));
     let target = format!("one.log --also two.log {quick} --copies 0");
     let from = |source| localize(&folder, &format!("{target} --source {source}"))["metrics"].take();
     assert_eq!(from("three.log"), from("alone/agent-fold-0.safetensors"));
     assert!(from("office")["test_accuracy"].is_number());
-    let (status, text) =
-        essai(&folder, &format!("localize {target} --source two.log")).unwrap_err();
+    let (status, text) = folder.essai(&format!("localize {target} --source two.log")).unwrap_err();
     assert!(status == 2 && text.contains("one of its recordings"), "{text}");
-}
-
-/// The rows of a table that a run saved, without the header.
-fn rows(folder: &TempDir, name: &str) -> Vec<Vec<String>> {
-    let text = fs::read_to_string(folder.path().join(name)).unwrap();
-    text.lines().skip(1).map(|row| row.split(',').map(String::from).collect()).collect()
 }
 
 #[test]
 fn the_studies_agree_with_single_runs() {
     let (folder, quick) = (folder(), "room.txt --budget 3 --epochs 2 --hidden 12");
-    let study = |arguments: String| -> Value {
-        serde_json::from_str(&essai(&folder, &format!("{arguments} --json")).unwrap()).unwrap()
-    };
+    let study = |arguments: String| run(&folder, &arguments);
     let number = |cell: &String| cell.parse::<f64>().unwrap();
     let single = localize(&folder, quick)["metrics"].take();
 
@@ -216,86 +195,6 @@ fn the_studies_agree_with_single_runs() {
     study(format!("transfer {quick} --source room.txt --shares 0.01,1 --out t"));
     let few = &rows(&folder, "t/savings.csv")[0];
     assert!(number(&few[0]) == 50.0 && number(&few[4]) > number(&few[1]), "{few:?}");
-}
-
-#[test]
-fn a_table_is_bought_from_by_its_price_list() {
-    let folder = folder();
-    let row = |k: usize| {
-        let scan = if k % 4 == 3 { String::new() } else { format!("{}.5", k % 2) };
-        format!("{},{scan},{},{}\n", k * k % 17, ["no", "yes"][k % 2], ["well", "ill"][k % 2])
-    };
-    let clean = format!("age,scan,biopsy,state\n{}", (0..200).map(row).collect::<String>());
-    let saved = format!(
-        "Ward 3\r\n\r\n{}",
-        clean.replace(',', ";").replace('.', ",").replace('\n', "\r\n")
-    );
-    for (name, text) in [
-        ("clean.csv", &clean[..]),
-        ("saved.csv", &saved),
-        ("prices.csv", "feature,cost\nbiopsy,5\nage,3\n"),
-        ("refund.csv", "feature,cost\nbiopsy,-5\n"),
-    ] {
-        fs::write(folder.path().join(name), text).unwrap();
-    }
-    let run = |arguments: &str| -> Value {
-        let keys = "--label state --prices prices.csv --cost-weight 0.02 --hidden 16 --epochs 150";
-        serde_json::from_str(
-            &essai(&folder, &format!("features {arguments} {keys} --json")).unwrap(),
-        )
-        .unwrap()
-    };
-    let metrics = run("clean.csv --out one")["metrics"].take();
-    assert_eq!(metrics, run("saved.csv")["metrics"]);
-    assert_eq!(
-        [&metrics["test_accuracy"], &metrics["all_accuracy"], &metrics["all_cost"]],
-        [1.0, 1.0, 9.0]
-    );
-    for answer in rows(&folder, "one/answers.csv") {
-        let has_scan = answer[0].parse::<usize>().unwrap() % 4 != 0;
-        assert_eq!(answer[5].contains("scan"), has_scan, "{answer:?}");
-    }
-    let agent = Agent::from_bytes(&fs::read(folder.path().join("one/agent.safetensors")).unwrap());
-    assert!(agent.unwrap().attachment("glossary").unwrap().contains(r#""classes":["ill","well"]"#));
-
-    let mut step = Command::new(env!("CARGO_BIN_EXE_essai"));
-    step.current_dir(&folder).args(["step", "one/agent.safetensors"]);
-    let mut step = step.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut input = step.stdin.take().unwrap();
-    let mut lines = BufReader::new(step.stdout.take().unwrap()).lines();
-    lines.next();
-    let mut send = |row: &Value| -> Value {
-        writeln!(input, "{}", json!({ "row": row })).unwrap();
-        serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap()
-    };
-    assert!(send(&json!({}))["error"].as_str().unwrap().starts_with("the row has no"));
-    assert!(send(&json!({ "age": "old", "scan": "big", "biopsy": "maybe" }))["error"].is_string());
-    for expected in rows(&folder, "one/answers.csv") {
-        let k = expected[0].parse::<usize>().unwrap() - 1;
-        let scan = (k % 4 != 3).then_some([0.5, 1.5][k % 2]);
-        let biopsy = ["No", "YES"][k % 2];
-        let row = json!({ "Age": (k * k % 17).to_string(), "scan": scan, "biopsy": biopsy });
-        let answer = (0..3).find_map(|_| send(&row).get("answer").cloned()).unwrap();
-        assert_eq!([&answer["name"], &answer["actions"]], [&expected[2], &expected[5]]);
-        let confidence: f64 = expected[3].parse().unwrap();
-        assert!((answer["confidence"].as_f64().unwrap() - confidence).abs() < 1e-4);
-    }
-    drop(input);
-    assert!(step.wait().unwrap().success());
-
-    for (arguments, message) in [
-        ("--label outcome", "clean.csv: line 1: no column named `outcome`; the header has: age,"),
-        (
-            "--label state --prices refund.csv",
-            "refund.csv: line 2, column `cost`: `-5` is negative",
-        ),
-        ("--label state --hard-budget 0.5", "too small for any reading"),
-        ("--label state --budget 4", "must not exceed the 3 readings"),
-    ] {
-        let (status, text) =
-            essai(&folder, &format!("features clean.csv {arguments}")).unwrap_err();
-        assert!(status == 2 && text.contains(message), "{arguments}: {text}");
-    }
 }
 
 #[test]
@@ -322,7 +221,7 @@ fn bad_input_is_named_and_divergence_is_a_failure() {
         ("room.txt --source maze-b --sequence ILILI --transfer policy", 2, "leave `policy` free"),
         ("room.txt --recipe thesis --rate 1 --epochs 2", 1, "diverged"),
     ] {
-        let (found, text) = essai(&folder, &format!("localize {arguments}")).unwrap_err();
+        let (found, text) = folder.essai(&format!("localize {arguments}")).unwrap_err();
         assert!(found == status && text.contains(message), "{arguments}: {found}, {text}");
     }
 }

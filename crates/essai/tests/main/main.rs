@@ -4,6 +4,7 @@ mod approximate;
 mod behavior;
 mod configs;
 mod control;
+mod features;
 mod folder;
 mod inspect;
 mod learn;

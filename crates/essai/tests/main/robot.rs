@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use essai_pr2::recording::{
@@ -10,34 +10,32 @@ use essai_pr2::recording::{
 };
 use essai_pr2::simulation::{Scanner, office};
 use serde_json::{Value, json};
-use tempfile::TempDir;
+
+use crate::folder::Folder;
 
 const SMALL: &str = "--cells 2 --window 0,0,8,8";
 
-fn command(folder: &TempDir, arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_essai"));
-    command
-        .current_dir(folder)
-        .env("ESSAI_CACHE", folder.path().join("cache"))
-        .args(arguments.split(' '));
-    command
+#[track_caller]
+pub fn run(folder: &Folder, arguments: &str) -> Value {
+    folder.json(arguments).unwrap()
 }
 
-fn run(folder: &TempDir, arguments: &str) -> Value {
-    let output = command(folder, &format!("{arguments} --json")).output().unwrap();
-    assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice(&output.stdout).unwrap()
+#[track_caller]
+pub fn refusal(folder: &Folder, arguments: &str) -> String {
+    let (status, message) = folder.essai(arguments).unwrap_err();
+    assert_eq!(status, 2, "{arguments}: {message}");
+    message
 }
 
 /// The rows of a CSV file, without its header.
-fn rows(folder: &TempDir, name: &str) -> Vec<Vec<String>> {
-    let text = fs::read_to_string(folder.path().join(name)).unwrap();
+pub fn rows(folder: &Folder, name: &str) -> Vec<Vec<String>> {
+    let text = folder.read(name);
     text.lines().skip(1).map(|row| row.split(',').map(String::from).collect()).collect()
 }
 
 /// Talks to `essai step`. It gives the first line, and a way to send a line and get the next.
-fn stepper(folder: &TempDir, agent: &str) -> (Value, impl FnMut(&str) -> Value + use<>) {
-    let mut step = command(folder, &format!("step {agent}"));
+pub fn stepper(folder: &Folder, agent: &str) -> (Value, impl FnMut(&str) -> Value + use<>) {
+    let mut step = folder.command(&format!("step {agent}"));
     #[allow(clippy::zombie_processes, reason = "it ends with its input")]
     let child = step.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut input, mut lines) =
@@ -50,7 +48,12 @@ fn stepper(folder: &TempDir, agent: &str) -> (Value, impl FnMut(&str) -> Value +
 }
 
 /// A robot with an upside-down laser drives to and fro along the office's corridor.
-fn drive(folder: &TempDir, name: &str, y: f64, has_poses: bool) -> Vec<Value> {
+fn drive(folder: &Folder, name: &str, y: f64, has_poses: bool) -> Vec<Value> {
+    drive_in(folder, name, y, has_poses.then_some("map"))
+}
+
+/// The same, with its poses in `frame`.
+fn drive_in(folder: &Folder, name: &str, y: f64, frame: Option<&'static str>) -> Vec<Value> {
     let (walls, scanner) = (office().walls(), Scanner { beams: 120, ..Scanner::default() });
     let mut bag = BagWriter::new(fs::File::create(folder.path().join(name)).unwrap()).unwrap();
     let header = |stamp_ns, frame| Header { stamp_ns, frame };
@@ -63,9 +66,9 @@ fn drive(folder: &TempDir, name: &str, y: f64, has_poses: bool) -> Vec<Value> {
         let (stamp_ns, along) =
             (1_000_000_000 + i64::from(k) * 100_000_000, f64::from(k % 80) / 10.0);
         let pose = if k < 80 { [along, y, 0.0] } else { [7.9 - along, y, std::f64::consts::PI] };
-        if has_poses {
+        if let Some(frame) = frame {
             let transform = Transform::planar(pose[0], pose[1], pose[2]);
-            let link = Link { header: header(stamp_ns, "map"), child: "base_link", transform };
+            let link = Link { header: header(stamp_ns, frame), child: "base_link", transform };
             bag.write("/tf", &Content::Transforms(vec![link])).unwrap();
         }
         let sweep = scanner.scan(&walls, pose, &mut rng);
@@ -88,16 +91,12 @@ fn drive(folder: &TempDir, name: &str, y: f64, has_poses: bool) -> Vec<Value> {
 
 #[test]
 fn a_driving_robot_trains_in_its_map_then_replays_and_steps_without_poses() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     run(&folder, "record office --spots 1 --out plan");
     drive(&folder, "monday.bag", 3.9, true);
     drive(&folder, "tuesday.bag", 4.1, true);
     let scans = drive(&folder, "blind.bag", 4.1, false);
-    fs::write(
-        folder.path().join("ends.csv"),
-        "name,x,y\nwest,-1,3\nwest,4,5\n=east,4,3\n=east,9,5\n",
-    )
-    .unwrap();
+    folder.write("ends.csv", "name,x,y\nwest,-1,3\nwest,4,5\n=east,4,3\n=east,9,5\n");
     let trained = run(
         &folder,
         "localize monday.bag --test-on tuesday.bag --regions ends.csv --map plan/map.yaml --simulated 6000 --copies 2 --epochs 8 --policy forced --budget 15 --hidden 32 --out a",
@@ -152,8 +151,45 @@ fn a_driving_robot_trains_in_its_map_then_replays_and_steps_without_poses() {
 }
 
 #[test]
+fn one_drive_gives_an_agent_to_deploy_which_may_not_be_tested_on_it_again() {
+    let folder = Folder::with(&[]);
+    drive(&folder, "monday.bag", 3.9, true);
+    drive(&folder, "tuesday.bag", 4.1, true);
+    let quick = "--cells 2,1 --window 0,3,8,5 --simulated 0 --copies 2 --epochs 20 --hidden 16";
+    let scores =
+        |keys: &str| run(&folder, &format!("localize monday.bag {quick} {keys}"))["metrics"].take();
+    assert_eq!(scores("--out a"), scores("--deploy false --out b"));
+    assert!(!folder.path().join("b/agent.safetensors").exists());
+
+    let replay = |bag: &str| run(&folder, &format!("replay {bag} --agent a/agent.safetensors"));
+    let fresh = replay("tuesday.bag");
+    assert!(fresh["metrics"]["accuracy"].as_f64().unwrap() > 0.7, "{fresh}");
+    let warns = |run: Value| run.to_string().contains("no fair test");
+    assert!(warns(replay("monday.bag")) && !warns(fresh));
+
+    let tuning = format!("localize monday.bag {quick} --source a/agent.safetensors");
+    assert!(refusal(&folder, &tuning).contains("a recording that this run tests on"));
+    run(&folder, &format!("{tuning} --test-on tuesday.bag"));
+}
+
+#[test]
+fn odometry_of_another_outing_is_neither_trained_nor_scored_on() {
+    let folder = Folder::with(&[]);
+    drive_in(&folder, "monday.bag", 3.9, Some("odom"));
+    drive_in(&folder, "tuesday.bag", 4.1, Some("odom"));
+    let quick = "localize monday.bag --odometry --cells 2,1 --simulated 0 --copies 0 --epochs 1";
+    assert!(refusal(&folder, &format!("{quick} --also tuesday.bag")).contains("a new origin"));
+    run(&folder, &format!("{quick} --out a"));
+    let is_scored = |bag: &str| {
+        let replay = format!("replay {bag} --odometry --agent a/agent.safetensors");
+        run(&folder, &replay)["metrics"]["accuracy"].is_number()
+    };
+    assert!(is_scored("monday.bag") && !is_scored("tuesday.bag"));
+}
+
+#[test]
 fn a_tour_with_a_camera_trains_an_agent_that_turns_the_robot() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     run(&folder, &format!("record office {SMALL} --spots 8 --laser-beams 80 --out tour"));
     let training = format!(
         "localize tour/tour.bag {SMALL} --sensor both --sequence IDLI --budget 4 --epochs 30 --out a"
@@ -197,7 +233,7 @@ fn a_tour_with_a_camera_trains_an_agent_that_turns_the_robot() {
 
 #[test]
 fn a_data_set_is_exported_with_its_split_and_its_drawn_map() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     drive(&folder, "monday.bag", 3.9, true);
     let metrics =
         run(&folder, "dataset monday.bag --cells 2,1 --bins 16 --out d")["metrics"].take();
@@ -216,16 +252,10 @@ fn a_data_set_is_exported_with_its_split_and_its_drawn_map() {
     );
 }
 
-fn refusal(folder: &TempDir, arguments: &str) -> String {
-    let output = command(folder, arguments).output().unwrap();
-    assert_eq!(output.status.code(), Some(2), "{arguments}");
-    String::from_utf8_lossy(&output.stderr).into()
-}
-
 #[test]
 fn scans_cut_short_are_left_out_even_if_they_come_first() {
-    let folder = TempDir::new().unwrap();
-    let write = |name: &str, text: String| fs::write(folder.path().join(name), text).unwrap();
+    let folder = Folder::with(&[]);
+    let write = |name: &str, text: String| folder.write(name, text);
     write("whole.txt", "2.0\n".repeat(60));
     write("short.txt", "2.0\n".repeat(40));
     let manifest = |short: fn(u32) -> bool| {
@@ -246,11 +276,11 @@ fn scans_cut_short_are_left_out_even_if_they_come_first() {
 
 #[test]
 fn a_manifests_labels_give_way_to_cells_and_what_it_lacks_is_named() {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("a.pgm"), b"P5\n1 1\n255\n\x80").unwrap();
+    let folder = Folder::with(&[]);
+    folder.write("a.pgm", b"P5\n1 1\n255\n\x80");
     let write = |name: &str, header: &str, row: fn(u32) -> String| {
         let rows: String = (0..64).map(|k| format!("a.pgm,{}\n", row(k))).collect();
-        fs::write(folder.path().join(name), format!("image,{header}\n{rows}")).unwrap();
+        folder.write(name, format!("image,{header}\n{rows}"));
     };
     write("full.csv", "label,spot,x,y", |k| format!("room{},{k},{},{}", k / 32, k / 8, k % 8));
     write("bare.csv", "label", |k| format!("room{}", k / 32));
@@ -278,9 +308,9 @@ fn a_manifests_labels_give_way_to_cells_and_what_it_lacks_is_named() {
 
 #[test]
 fn an_agent_saved_in_the_first_format_of_rigs_still_answers() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     drive(&folder, "tuesday.bag", 4.1, true);
-    fs::write(folder.path().join("old.safetensors"), include_bytes!("rig-1.safetensors")).unwrap();
+    folder.write("old.safetensors", include_bytes!("rig-1.safetensors"));
     let accuracy =
         run(&folder, "replay tuesday.bag --agent old.safetensors")["metrics"]["accuracy"].take();
     assert!((accuracy.as_f64().unwrap() - 0.831).abs() < 0.01, "{accuracy}");
@@ -288,11 +318,11 @@ fn an_agent_saved_in_the_first_format_of_rigs_still_answers() {
 
 #[test]
 fn bad_input_is_named() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     drive(&folder, "monday.bag", 3.9, true);
     drive(&folder, "blind.bag", 3.9, false);
     fs::copy(folder.path().join("monday.bag"), folder.path().join("copy.bag")).unwrap();
-    fs::write(folder.path().join("lost.yaml"), office().to_files("lost.pgm").0).unwrap();
+    folder.write("lost.yaml", office().to_files("lost.pgm").0);
     run(&folder, "localize maze-b --epochs 1 --budget 1 --rays 1 --out maze");
     run(&folder, "localize office --spots 4 --simulated 0 --epochs 1 --budget 1 --out map");
     for (arguments, message) in [
@@ -329,10 +359,8 @@ fn bad_input_is_named() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn the_nearest_neighbour_on_public_data_matches_the_reference_file() {
-    let (folder, data) = (
-        TempDir::new().unwrap(),
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data/robot"),
-    );
+    let (folder, data) =
+        (Folder::with(&[]), concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data/robot"));
     let all: Value =
         serde_json::from_slice(&fs::read(format!("{data}/expected.json")).unwrap()).unwrap();
     for name in [
