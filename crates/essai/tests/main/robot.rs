@@ -155,7 +155,7 @@ fn one_drive_gives_an_agent_to_deploy_which_may_not_be_tested_on_it_again() {
     let folder = Folder::with(&[]);
     drive(&folder, "monday.bag", 3.9, true);
     drive(&folder, "tuesday.bag", 4.1, true);
-    let quick = "--cells 2,1 --window 0,3,8,5 --simulated 0 --copies 2 --epochs 20 --hidden 16";
+    let quick = "--cells 2,1 --window 0,3,8,5 --simulated 0 --copies 4 --epochs 12 --hidden 16 --batch 16 --policy forced --budget 15";
     let scores =
         |keys: &str| run(&folder, &format!("localize monday.bag {quick} {keys}"))["metrics"].take();
     assert_eq!(scores("--out a"), scores("--deploy false --out b"));
