@@ -32,6 +32,15 @@ pub(crate) fn json_of(value: &DeValue) -> Result<Value, String> {
     })
 }
 
+/// `value` for a message, cut short if it would fill a screen.
+fn quoted(value: &Value) -> String {
+    let text = value.to_string();
+    match text.floor_char_boundary(200) {
+        end if end < text.len() => format!("{}…", &text[..end]),
+        _ => text,
+    }
+}
+
 impl Key {
     /// Whether it accepts `text` as the value of a flag.
     pub fn takes(&self, text: &str) -> bool {
@@ -92,7 +101,22 @@ impl Type {
             }
             _ => None,
         };
-        accepted.ok_or_else(|| format!("must be {self}, not {value}"))
+        accepted
+            .ok_or_else(|| format!("must be {self}, not {}{}", quoted(value), self.advice(value)))
+    }
+
+    /// What to do about text that was meant as a number.
+    fn advice(&self, value: &Value) -> &'static str {
+        let is_number = |text: &str| text.trim().parse().is_ok_and(f64::is_finite);
+        match (self, value.as_str()) {
+            (Self::Integer(_) | Self::Number(_), Some(text)) if is_number(text) => {
+                "; leave out the quotes"
+            }
+            (Self::Number(_), Some(text)) if is_number(&text.replacen(',', ".", 1)) => {
+                "; a decimal mark is a point, as in 0.5"
+            }
+            _ => "",
+        }
     }
 
     fn accept_table(&self, table: &Map<String, Value>) -> Result<Value, String> {
@@ -100,7 +124,13 @@ impl Type {
         for (name, value) in table {
             let item = self.item(name).map_err(|why| format!("has an {why}"))?;
             let value = item.accept(value).map_err(|why| format!("has a `{name}` that {why}"))?;
-            accepted.insert(name.clone(), value);
+            let name = match self {
+                Self::Fields(keys) => &find_key(keys, name)?.name,
+                _ => name,
+            };
+            if accepted.insert(name.clone(), value).is_some() {
+                return Err(format!("has `{name}` twice, in two spellings"));
+            }
         }
         Ok(accepted.into())
     }
@@ -180,7 +210,8 @@ impl Type {
 
 /// The key called `name`, or a message with a suggestion.
 pub(crate) fn find_key<'a>(keys: &'a [Key], name: &str) -> Result<&'a Key, String> {
-    keys.iter().find(|key| key.name == name).ok_or_else(|| {
+    let exact = keys.iter().find(|key| key.name == name);
+    exact.or_else(|| keys.iter().find(|key| same_name(&key.name, name))).ok_or_else(|| {
         unknown("key", name, &keys.iter().map(|key| key.name.as_str()).collect::<Vec<_>>())
     })
 }

@@ -14,7 +14,8 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 pub struct Digest(pub(crate) u128);
 
 impl Digest {
-    pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
+    /// Hashes `bytes`.
+    pub fn of_bytes(bytes: &[u8]) -> Self {
         Self(xxh3_128(bytes))
     }
 

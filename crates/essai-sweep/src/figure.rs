@@ -1,7 +1,7 @@
 //! Figures described as data. A report averages them over seeds and draws them.
 //!
 //! Figures of different runs are matched by title, and their series and bars by name. Large ones
-//! are thinned when they are added to an outcome, so pass all the data.
+//! are thinned when they are stored or drawn, so pass all the data.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
@@ -58,6 +58,16 @@ impl Figure {
                     && map.walls.iter().all(|row| row.len() == map.walls[0].len())
             }
             Self::Listing(_) | Self::Gallery(_) => true,
+        }
+    }
+
+    /// How many points or cells it has.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Lines(lines) => lines.series.iter().map(|series| series.x.len()).sum(),
+            Self::Heatmap(map) => map.values.len(),
+            Self::Bars(bars) => bars.values.len(),
+            Self::Listing(_) | Self::Gallery(_) => 0,
         }
     }
 
@@ -159,7 +169,8 @@ impl Lines {
     }
 }
 
-/// One curve or cloud of points. A point that is not finite is a gap.
+/// One curve or cloud of points. A point that is not finite is a gap. A seed with NaN there is
+/// left out of the mean over seeds, and one with an infinite figure makes the mean infinite.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -364,7 +375,7 @@ impl Heatmap {
         let (rows, columns) = (self.rows.div_ceil(block), self.columns.div_ceil(block));
         let mean = |at: usize| {
             let cells = block_cells(shape, block, at / columns, at % columns);
-            let known = cells.map(|cell| self.values[cell]).filter(|value| value.is_finite());
+            let known = cells.map(|cell| self.values[cell]).filter(|value| !value.is_nan());
             let (sum, count) = known.fold((0.0, 0.0), |(sum, count), x| (sum + x, count + 1.0));
             sum / count
         };

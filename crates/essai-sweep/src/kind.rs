@@ -1,6 +1,7 @@
 //! Experiments with their types erased, and the list of them that a program offers.
 
 use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use serde_json::Value;
@@ -50,25 +51,35 @@ pub struct Kind {
     about: &'static str,
     input: Option<&'static str>,
     pub(crate) starter: &'static str,
+    /// Made on first use: all the kinds' together would be most of a short command's time.
+    declared: Arc<LazyLock<Declared>>,
+    resolve: Resolve,
+}
+
+#[derive(Debug)]
+struct Declared {
     keys: Vec<Key>,
     metrics: Vec<Metric>,
     defaults: Value,
-    resolve: Resolve,
+}
+
+impl Declared {
+    fn by<E: Experiment>() -> Self {
+        let defaults = values_of(&E::default());
+        let mut metrics = E::metrics();
+        metrics.push(Metric::lower("run_seconds", "Wall time of the run"));
+        Self { keys: schema::keys_of::<E>(&defaults), metrics, defaults }
+    }
 }
 
 impl Kind {
     fn of<E: Experiment>() -> Self {
-        let defaults = values_of(&E::default());
-        let mut metrics = E::metrics();
-        metrics.push(Metric::lower("run_seconds", "Wall time of the run"));
         Self {
             name: E::NAME,
             about: E::ABOUT,
             input: E::INPUT,
             starter: E::STARTER,
-            keys: schema::keys_of::<E>(&defaults),
-            metrics,
-            defaults,
+            declared: Arc::new(LazyLock::new(Declared::by::<E>)),
             resolve: resolve::<E>,
         }
     }
@@ -85,7 +96,7 @@ impl Kind {
 
     /// The key that a single run takes as its bare argument.
     pub fn input(&self) -> Option<&Key> {
-        self.keys.iter().find(|key| Some(key.name.as_str()) == self.input)
+        self.keys().iter().find(|key| Some(key.name.as_str()) == self.input)
     }
 
     /// The input key, if it has no default.
@@ -95,19 +106,19 @@ impl Kind {
 
     /// Its keys.
     pub fn keys(&self) -> &[Key] {
-        &self.keys
+        &self.declared.keys
     }
 
     /// Its metrics and timings.
     pub fn metrics(&self) -> &[Metric] {
-        &self.metrics
+        &self.declared.metrics
     }
 
     /// Fills in and checks one setting. In `given`, later beats earlier.
     pub(crate) fn check(&self, given: &[&Given], shared: &Shared) -> Result<Checked, Invalid> {
         let inputs = Inputs::new(shared, given.iter().map(|each| each.key.as_str()).collect());
         let (experiment, values, cost) =
-            catch_panic(|| (self.resolve)(&self.defaults, given, &inputs))
+            catch_panic(|| (self.resolve)(&self.declared.defaults, given, &inputs))
                 .map_err(|panic| Invalid::keys(&[], format!("checking this setting {panic}")))??;
         let (files, lookups) = inputs.finish();
         let cost = if cost.is_finite() { cost.max(1e-6) } else { 1.0 };

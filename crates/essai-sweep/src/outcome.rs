@@ -67,9 +67,7 @@ impl Outcome {
 
     /// Adds a figure.
     pub fn figure(&mut self, figure: impl Into<Figure>) -> &mut Self {
-        let mut figure = figure.into();
-        figure.thin();
-        self.figures.push(figure);
+        self.figures.push(figure.into());
         self
     }
 

@@ -200,7 +200,8 @@ impl Session {
                 stopped = Some(Instant::now());
             }
         }
-        let synced = sweeps.iter().try_for_each(|sweep| sweep.store.sync());
+        let mut ended = sweeps.iter().filter(|sweep| stopped.is_some() || !sweep.goes_on);
+        let synced = ended.try_for_each(|sweep| sweep.store.sync());
         error.map_or(synced, Err)?;
         Ok(if stopped.is_some() { Ending::Stopped } else { Ending::Finished })
     }

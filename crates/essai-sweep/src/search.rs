@@ -4,11 +4,12 @@
 //! batches. So a search is resumed by drawing it again, and threads play no part in it.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use rand::distr::Distribution;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use tpe::TpeOptimizer;
+use tpe::density_estimation::{BuildDensityEstimator, DefaultEstimator, DensityEstimator};
 
 use crate::config::{Dimension, Domain, Search};
 use crate::plan::{Planner, checker};
@@ -17,6 +18,9 @@ use crate::{Config, Digest, Error, Method, Metric, Plan, Results, Searched, Sess
 
 /// TPE draws at random until it has this many results, as Optuna's does.
 const RANDOM_TRIALS: usize = 10;
+/// The share of the trials that count as good, and the values drawn near those for each key.
+const GOOD_SHARE: f64 = 0.1;
+const CANDIDATES: usize = 24;
 /// How often a setting that its kind refuses is drawn again, and how often of those by TPE.
 const ATTEMPTS: usize = 200;
 const ADAPTIVE_ATTEMPTS: usize = 10;
@@ -96,11 +100,14 @@ pub(crate) fn draw(
         Method::Random => search.trials,
         Method::Tpe => search.batch.min(search.trials - first),
     };
+    let adaptive = first >= RANDOM_TRIALS;
+    let models: Vec<_> = (0..if adaptive { cells } else { 0 }).map(|_| OnceLock::new()).collect();
     let trial = |at: usize| {
         let cell = at % cells;
         let history = earlier.iter().zip(losses.unwrap_or_default()).skip(cell).step_by(cells);
-        let mut model = (first >= RANDOM_TRIALS).then(|| Model::new(&search.space, history));
-        drawer.until_accepted(cell, first + at / cells, |attempt, rng| match &mut model {
+        let model =
+            models.get(cell).map(|it| it.get_or_init(|| Model::new(&search.space, history)));
+        drawer.until_accepted(cell, first + at / cells, |attempt, rng| match model {
             Some(model) if attempt < ADAPTIVE_ATTEMPTS => model.propose(rng),
             _ => at_random(&search.space, rng),
         })
@@ -176,30 +183,36 @@ fn at_random(space: &[Dimension], rng: &mut Pcg64) -> Vec<f64> {
     space.iter().map(|dimension| rng.random_range(0.0..dimension.end())).collect()
 }
 
-/// The tree-structured Parzen estimator of Bergstra et al. (2011), one for each key.
-struct Model(Vec<TpeOptimizer>);
+/// The tree-structured Parzen estimator of Bergstra et al. (2011): for each key, the density of
+/// the good trials and that of the rest. `tpe`'s own optimiser would fit them again for each draw.
+struct Model(Vec<[DefaultEstimator; 2]>);
 
 impl Model {
-    fn new<'a>(
-        space: &[Dimension],
-        history: impl Iterator<Item = (&'a Point, &'a f64)> + Clone,
-    ) -> Self {
+    fn new<'a>(space: &[Dimension], history: impl Iterator<Item = (&'a Point, &'a f64)>) -> Self {
+        let mut trials: Vec<_> = history.collect();
+        trials.sort_by(|a, b| a.1.total_cmp(b.1));
+        let (good, rest) = trials.split_at((trials.len() as f64 * GOOD_SHARE).ceil() as usize);
         let of_key = |(at, dimension): (usize, &Dimension)| {
             let estimator = match dimension.domain {
                 Domain::Range(_) => tpe::parzen_estimator(),
                 Domain::Choices(_) => tpe::histogram_estimator(),
             };
             let range = tpe::range(0.0, dimension.end()).expect("a dimension is not empty");
-            let mut optimizer = TpeOptimizer::new(estimator, range);
-            for (point, &loss) in history.clone() {
-                optimizer.tell(point.drawn[at], loss).expect("a draw is in range, a loss a number");
-            }
-            optimizer
+            [good, rest].map(|trials| {
+                let drawn = trials.iter().map(|(point, _)| point.drawn[at]);
+                let Ok(density) = estimator.build_density_estimator(drawn, range);
+                density
+            })
         };
         Self(space.iter().enumerate().map(of_key).collect())
     }
 
-    fn propose(&mut self, rng: &mut Pcg64) -> Vec<f64> {
-        self.0.iter_mut().map(|it| it.ask(rng).unwrap_or_else(|never| match never {})).collect()
+    fn propose(&self, rng: &mut Pcg64) -> Vec<f64> {
+        let of_key = |[good, rest]: &[DefaultEstimator; 2]| {
+            let candidates = good.sample_iter(&mut *rng).take(CANDIDATES);
+            let scored = candidates.map(|it| (good.log_pdf(it) - rest.log_pdf(it), it));
+            scored.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are candidates").1
+        };
+        self.0.iter().map(of_key).collect()
     }
 }

@@ -14,13 +14,16 @@ use crate::plan::Planner;
 use crate::run::Gauge;
 use crate::setting::Checker;
 use crate::{
-    Config, Digest, Error, Failure, Flag, Kind, Manifest, Outcome, Plan, Record, Results, Run,
+    Config, Digest, Error, Failure, Figure, Flag, Kind, Manifest, Outcome, Plan, Record, Results,
+    Run,
 };
 
 /// How often a watcher hears of progress.
 pub(crate) const TICK: Duration = Duration::from_millis(100);
 /// How many settings are checked before their results are taken.
 const BLOCK: usize = 4096;
+/// Up to this many points or cells, a figure of a single run keeps them all.
+const WHOLE_FIGURE: usize = 100_000;
 /// What a main thread gets, so that code which runs there runs here.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -170,7 +173,8 @@ impl Single {
     }
 
     /// Its outcome as results, for a report that lies beside its files.
-    pub fn results(&self, outcome: Outcome) -> Results {
+    pub fn results(&self, mut outcome: Outcome) -> Results {
+        outcome.figures.iter_mut().filter(|it| it.size() > WHOLE_FIGURE).for_each(Figure::thin);
         let (manifest, files) = (Arc::clone(&self.0.manifest), outcome.file_names());
         let record = Record::done(manifest.rows[0].setting, manifest.seeds[0], outcome, files);
         Results::of_one(manifest, record)

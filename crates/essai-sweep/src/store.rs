@@ -225,8 +225,12 @@ impl Store {
         let (pointer, sweeps) =
             (self.folder.join("store/latest"), self.folder.join("store/sweeps"));
         let replaces = fs::read_to_string(&pointer).is_ok_and(|old| old.trim() != name);
+        // A round in the middle of a search is drawn again from the records, if a power cut takes it.
+        let is_passing = earlier.is_some() && !manifest.is_decided();
         for (path, content) in [(sweeps.join(&name), &*bytes), (pointer, name.as_bytes())] {
-            if !holds(&path, |out| out.write_all(content)) {
+            if is_passing {
+                write_if_changed(&path, content)?;
+            } else if !holds(&path, |out| out.write_all(content)) {
                 write_durably(&path, content)?;
             }
         }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use crate::input::Shared;
 use crate::run::Gauge;
-use crate::{Digest, Error, Manifest, Outcome, Plan, Record, Results, Run, Session, Store, search};
+use crate::{
+    Digest, Error, Figure, Manifest, Outcome, Plan, Record, Results, Run, Session, Store, search,
+};
 
 /// The most characters of a run's label that go into the name of its folder.
 const LABEL_CHARS: usize = 80;
@@ -23,6 +25,8 @@ pub struct Sweep {
     /// How many of those have failed before.
     failed: usize,
     packs: bool,
+    /// Whether this process has a further round of it to do.
+    pub(crate) goes_on: bool,
     damaged: usize,
     replaces_another: bool,
     /// The name of the manifest that this round or an earlier one stored.
@@ -95,7 +99,7 @@ impl Sweep {
         let Missing { runs, failed, damaged } = plan.missing(&store)?;
         let packs = plan.pack().unwrap_or(false);
         let mut sweep = Self { failed, packs, damaged, ..Self::of_runs(plan, store, runs) };
-        sweep.stored_as = earlier.map(str::to_owned);
+        (sweep.stored_as, sweep.goes_on) = (earlier.map(str::to_owned), !sweep.is_last_round());
         // A search that is drawn again must not go back to showing its early rounds.
         if sweep.missing() > sweep.failed || sweep.is_last_round() {
             let (name, replaces) = sweep.store.set_latest(sweep.manifest(), earlier)?;
@@ -112,6 +116,7 @@ impl Sweep {
             store,
             missing: Arc::new(missing),
             failed: 0,
+            goes_on: false,
             damaged: 0,
             replaces_another: false,
             stored_as: None,
@@ -134,7 +139,12 @@ impl Sweep {
         if results.counts().pending > 0 {
             return Ok(None);
         }
-        let mut plan = search::next(&self.plan, session, results)?;
+        let plan = search::next(&self.plan, session, results);
+        // The earlier rounds are flushed once, when no trial is left to draw.
+        if !plan.as_ref().is_ok_and(|plan| !plan.manifest.is_decided()) {
+            self.store.sync()?;
+        }
+        let mut plan = plan?;
         plan.tried = self.plan.settings.len();
         Self::round(plan, Arc::clone(&self.store), self.stored_as.as_deref()).map(Some)
     }
@@ -210,7 +220,8 @@ impl Sweep {
         }
     }
 
-    fn save(&self, at: usize, seed: u64, outcome: Outcome) -> Result<(), Error> {
+    fn save(&self, at: usize, seed: u64, mut outcome: Outcome) -> Result<(), Error> {
+        outcome.figures.iter_mut().for_each(Figure::thin);
         let mut files = if self.plan.wants.tables { outcome.file_names() } else { vec![] };
         let mut contents = Vec::new();
         if !files.is_empty() {

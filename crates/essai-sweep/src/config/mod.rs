@@ -7,20 +7,22 @@ mod node;
 mod published;
 mod report;
 mod search;
+mod spelling;
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
-use toml::de::DeTable;
 
 use self::axis::Axis;
 use self::grid::Grid;
 use self::node::{Node, Table};
 pub(crate) use self::published::Reference;
 pub(crate) use self::search::{Dimension, Domain, Search};
+use crate::coerce::find_key;
 use crate::given::{Document, Given, Origin};
 use crate::{Bounds, Error, Flag, Kind, MAX_RUNS, Registry, ReportOptions, Type, slurm};
 
@@ -119,15 +121,20 @@ impl Config {
 
     /// Reads the config at `path`.
     pub fn read(path: &Path, registry: &Registry) -> Result<Self, Error> {
-        if fs::metadata(path).map_err(Error::io(path))?.len() > MAX_BYTES {
-            return Err(Error::Usage(format!("{}: too large for a config", path.display())));
+        let (file, mut bytes) = (fs::File::open(path).map_err(Error::io(path))?, Vec::new());
+        if file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(Error::io(path))? as u64
+            > MAX_BYTES
+        {
+            let (path, most) = (path.display(), MAX_BYTES >> 20);
+            return Err(Error::Usage(format!(
+                "{path}: too large for a config; the limit is {most} MiB"
+            )));
         }
-        let text =
-            String::from_utf8(fs::read(path).map_err(Error::io(path))?).map_err(|error| {
-                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                let line = valid.split(|&byte| byte == b'\n').count();
-                Error::Usage(format!("{}:{line}: not UTF-8 text; save it as UTF-8", path.display()))
-            })?;
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = valid.split(|&byte| byte == b'\n').count();
+            Error::Usage(format!("{}:{line}: not UTF-8 text; save it as UTF-8", path.display()))
+        })?;
         Self::parse(path, text, registry)
     }
 
@@ -138,11 +145,8 @@ impl Config {
             return Err(Error::Usage(format!("{}: a config needs a name", path.display())));
         }
         let document = Arc::new(Document { path: path.to_owned(), text });
-        let root = DeTable::parse(&document.text).map_err(|error| {
-            let origin = Origin::Config(Arc::clone(&document), error.span().unwrap_or(0..0));
-            origin.error(format!("not valid TOML: {}", syntax_fault(error.message())))
-        })?;
-        let top = Table::new(&document, root.get_ref(), 0..0);
+        let root = spelling::parse(&document, registry)?;
+        let top = Table::new(&document, &root, 0..0);
 
         let Some(kind_node) = top.get("kind") else {
             top.allow_only(&TOP_KEYS)?;
@@ -200,7 +204,7 @@ impl Config {
     /// Whether `flag` names `seeds` or a key of this config's kind.
     pub fn has_key(&self, flag: &Flag) -> bool {
         let name = flag.key_name();
-        name == "seeds" || self.kind.keys().iter().any(|key| key.name == name)
+        name == "seeds" || find_key(self.kind.keys(), &name).is_ok()
     }
 
     /// Sets a key for every run, collapsing its axis if it has one; or sets `seeds`.
@@ -250,18 +254,6 @@ impl Config {
             ["case".to_owned()].into_iter().chain(axes).collect()
         };
         ReportOptions { best_per, ..self.report.clone() }
-    }
-}
-
-/// The parser's message, with advice where it guesses wrongly at what was meant.
-fn syntax_fault(message: &str) -> String {
-    let says = |starts: &[&str]| starts.iter().any(|start| message.starts_with(start));
-    if says(&["invalid boolean", "invalid float"]) {
-        format!("{message}; if it is text, put it in quotes")
-    } else if says(&["too few unicode", "missing escaped value"]) {
-        format!("{message}; a path with \\ needs single quotes")
-    } else {
-        message.to_owned()
     }
 }
 

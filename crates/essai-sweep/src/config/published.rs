@@ -69,10 +69,12 @@ impl Reference {
                     let name = &metric.name;
                     return Err(node.error(format!("`{name}` is a fraction; add percent = true")));
                 }
+                // 56.7 / 100 would be 0.5670000000000001.
+                let fraction = || format!("{figure}e-2").parse().unwrap_or(figure / 100.0);
                 figures.push(Quoted {
                     case: case.clone(),
                     keys: keys.iter().chain(step).cloned().collect(),
-                    figure: if percent { figure / 100.0 } else { figure },
+                    figure: if percent { fraction() } else { figure },
                     origin: row.origin(),
                 });
             }

@@ -6,6 +6,7 @@
 //! task.sh     the batch script
 //! N.log       what task N printed
 //! N.alone     the runs that task N must try one at a time
+//! round.json  in the job that submits a search's next round: its options, and the round before
 //! cancelled   there if the sweep was cancelled
 //! ```
 
@@ -15,11 +16,10 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::TASK_COMMAND;
 use crate::segment::read_part;
 use crate::setting::Point;
 use crate::store::{list, unique_name, write_durably, write_then_rename};
-use crate::{Digest, Error, Flag, Sweep, UsedFile};
+use crate::{Config, Digest, Error, Flag, Registry, Sweep, UsedFile};
 
 pub(super) const SCRIPT: &str = "task.sh";
 
@@ -56,6 +56,21 @@ pub(super) struct Frozen {
     offsets: Vec<u64>,
 }
 
+impl Frozen {
+    /// Moves this process to where the submitter stood, and reads the config again.
+    pub fn thaw(&self, registry: &Registry) -> Result<Config, Error> {
+        std::env::set_current_dir(&self.directory).map_err(Error::io(&self.directory))?;
+        let mut config = Config::parse(&self.config_path, self.config.clone(), registry)?;
+        self.flags.iter().try_for_each(|flag| config.set(flag))?;
+        Ok(config)
+    }
+
+    pub fn changed_input(&self) -> Option<String> {
+        let file = self.files.iter().find(|file| file.has_changed())?;
+        Some(format!("{} has changed since the sweep was submitted", file.path.display()))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Job {
     pub folder: PathBuf,
@@ -76,7 +91,13 @@ impl Job {
     }
 
     /// Makes the folder of an array with these `tasks`, each some of the sweep's missing runs.
-    pub fn freeze(sweep: &Sweep, tasks: &[&[(usize, u64)]], threads: usize) -> Result<Self, Error> {
+    /// They run the program's `command`.
+    pub fn freeze(
+        sweep: &Sweep,
+        tasks: &[&[(usize, u64)]],
+        threads: usize,
+        command: &str,
+    ) -> Result<Self, Error> {
         let (plan, manifest) = (&sweep.plan, sweep.manifest());
         let config = plan.config.as_ref().expect("a sweep has a config");
         copy_executable(sweep.folder(), manifest.build)?;
@@ -105,7 +126,7 @@ impl Job {
         };
         let frozen = serde_json::to_vec(&frozen).map_err(failed)?;
         // It holds no path and nothing that a user wrote, so nothing needs quoting.
-        let script = format!("#!/bin/sh\nexec ../../builds/{} {TASK_COMMAND}\n", manifest.build);
+        let script = format!("#!/bin/sh\nexec ../../builds/{} {command}\n", manifest.build);
         fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
         for (name, content) in [("job.json", frozen), ("tasks", lines), (SCRIPT, script.into())] {
             write_durably(&folder.join(name), &content)?;

@@ -8,6 +8,7 @@
 mod commands;
 mod job;
 mod options;
+mod sequel;
 mod submit;
 mod task;
 mod worker;
@@ -18,6 +19,7 @@ use std::path::Path;
 
 use self::job::Job;
 pub use self::options::Options;
+pub use self::sequel::{Sequel, sequel};
 pub use self::submit::{Cluster, Waited};
 pub use self::task::task;
 pub use self::worker::worker;
@@ -27,6 +29,8 @@ use crate::{Digest, Error};
 pub const TASK_COMMAND: &str = "slurm_task";
 /// The subcommand by which a program must call [`worker()`].
 pub const WORKER_COMMAND: &str = "slurm_worker";
+/// The subcommand by which a program must call [`sequel()`], and then submit that search.
+pub const ROUND_COMMAND: &str = "slurm_round";
 
 /// A folder's tasks in Slurm's queue.
 #[derive(Clone, Debug, Default)]

@@ -1,7 +1,7 @@
 //! What a config's `[slurm]` table and the flags ask of the cluster.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::coerce::find_key;
@@ -23,8 +23,20 @@ const OURS: [(&str, &str); 11] = [
     ("--wrap", "--wrap"),
 ];
 
+/// Those that need a value, by the manual of Slurm 22.05.
+const VALUED: &str = "-A -B -b -C -d -F -G -i -L -m -N -n -p -q -S -t -w -x --account --acctg-freq \
+    --batch --bb --bbf --begin --cluster-constraint --comment --constraint --container --core-spec \
+    --cores-per-socket --cpu-freq --cpus-per-gpu --deadline --delay-boot --dependency \
+    --distribution --exclude --export --export-file --extra-node-info --gid --gpu-bind --gpu-freq \
+    --gpus --gpus-per-node --gpus-per-socket --gpus-per-task --gres --gres-flags --hint --input \
+    --kill-on-invalid-dep --licenses --mail-type --mail-user --mcs-label --mem --mem-bind \
+    --mem-per-cpu --mem-per-gpu --mincpus --network --nodefile --nodelist --nodes --ntasks \
+    --ntasks-per-core --ntasks-per-gpu --ntasks-per-node --ntasks-per-socket --partition --power \
+    --prefer --priority --profile --qos --reservation --signal --sockets-per-node --switches \
+    --thread-spec --threads-per-core --time --time-min --tmp --uid --wait-all-nodes --wckey";
+
 /// How a sweep's tasks are made and submitted.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Options {
@@ -85,6 +97,11 @@ impl Options {
             } else if let Some((long, _)) = OURS.iter().find(is_it) {
                 let instead = if *long == "--cpus-per-task" { "; set `cpus`" } else { "" };
                 return Err(refuse(format!("sbatch's {long} is essai's to set{instead}")));
+            } else if VALUED.split(' ').any(|valued| valued == option) {
+                let joint = if option.starts_with("--") { "=" } else { "" };
+                return Err(refuse(format!(
+                    "sbatch's {option} needs a value, in one piece: {option}{joint}VALUE"
+                )));
             }
         }
         Ok(options)
@@ -101,6 +118,26 @@ impl Options {
             named.into_iter().filter_map(|(name, it)| Some(format!("--{name}={}", it.as_ref()?)));
         let cpus = format!("--cpus-per-task={}", self.threads());
         let usual = ["--nodes=1", "--ntasks=1", "--requeue"].map(str::to_owned);
-        usual.into_iter().chain([cpus]).chain(self.sbatch.clone()).chain(named).collect()
+        // An option of a plugin or a later Slurm may want a value too. It would take the next
+        // argument for that, so the next is one that can be spared.
+        let further = self.sbatch.iter().flat_map(|option| {
+            [option.clone()].into_iter().chain((!option.contains('=')).then(|| "--parsable".into()))
+        });
+        usual.into_iter().chain([cpus]).chain(further).chain(named).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_option_without_a_value_cannot_take_the_time_limit_for_one() {
+        let sbatch = vec!["--qos=long".into(), "--of-a-plugin".into()];
+        let options = Options { sbatch, time: Some("5".into()), ..Options::default() };
+        assert_eq!(
+            options.arguments()[4..],
+            ["--qos=long", "--of-a-plugin", "--parsable", "--time=5"]
+        );
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::commands::{self, Limits, Task};
 use super::job::{Job, RunId};
-use super::{Options, Queued};
+use super::{Options, Queued, TASK_COMMAND};
 use crate::session::TICK;
 use crate::{Error, Event, Progress, Sweep, segment};
 
@@ -231,7 +231,7 @@ impl<'a> Followed<'a> {
             let tasks = pack(&self.unsent, cost, self.options, room);
             let (mut sent, mut left) = (0, tasks.len());
             for array in tasks.chunks(limits.array.max(1)) {
-                let job = Job::freeze(self.sweep, array, self.options.threads())?;
+                let job = Job::freeze(self.sweep, array, self.options.threads(), TASK_COMMAND)?;
                 let size = (limits.array > 0).then_some(array.len());
                 let id = match commands::submit(&job, size, self.options) {
                     Ok(id) => id,

@@ -7,9 +7,9 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::job::{Frozen, Job, RunId};
+use super::job::{Job, RunId};
 use crate::plan::{Planner, checker};
-use crate::{Config, Error, Event, Plan, Record, Registry, Session, Store, Sweep};
+use crate::{Error, Event, Plan, Record, Registry, Session, Store, Sweep};
 
 /// Sets a worker's messages apart from what its runs print.
 const MARK: &str = "\u{1e}essai ";
@@ -54,10 +54,8 @@ fn work(registry: &Registry) -> Result<(), Error> {
     }
     work.retain(|each| !each.seeds.is_empty());
 
-    std::env::set_current_dir(&frozen.directory).map_err(Error::io(&frozen.directory))?;
-    let mut config = Config::parse(&frozen.config_path, frozen.config.clone(), registry)?;
-    frozen.flags.iter().try_for_each(|flag| config.set(flag))?;
-    let (config, session) = (Arc::new(config), Session::new(Some(frozen.threads))?);
+    let config = Arc::new(frozen.thaw(registry)?);
+    let session = Session::new(Some(frozen.threads))?;
     let builds = [Session::build()?];
     let checker = checker(&config, &session, &builds);
 
@@ -72,7 +70,7 @@ fn work(registry: &Registry) -> Result<(), Error> {
             planner.push(prepared)
         }
         other => {
-            let why = changed.get_or_init(|| changed_input(&frozen)).clone();
+            let why = changed.get_or_init(|| frozen.changed_input()).clone();
             let why = why.or(other.err().map(|error| error.to_string()));
             let why = why.as_deref().unwrap_or("its setting is not what was submitted");
             work.runs().try_for_each(|(id, seed)| store.append(Record::failed(id, seed, why), &[]))
@@ -88,9 +86,4 @@ fn work(registry: &Registry) -> Result<(), Error> {
         ControlFlow::Continue(())
     });
     ended.map(drop)
-}
-
-fn changed_input(frozen: &Frozen) -> Option<String> {
-    let file = frozen.files.iter().find(|file| file.has_changed())?;
-    Some(format!("{} has changed since the sweep was submitted", file.path.display()))
 }
