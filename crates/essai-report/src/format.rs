@@ -52,6 +52,10 @@ pub(crate) fn estimate(estimate: Estimate, percent: bool) -> (String, String) {
     match margin {
         None | Some(0.0) => (value(mean, percent), String::new()),
         Some(margin) if percent => (value(mean, true), format!("± {:.1}", 100.0 * margin)),
+        Some(margin) if margin >= 1e5 && mean.abs() >= 1e6 => {
+            let places = ((mean.abs() / margin).log10() + 2.0).clamp(1.0, 5.0) as usize;
+            (format!("{mean:.places$e}"), format!("± {margin:.1e}"))
+        }
         Some(margin) if (1e-5..1e9).contains(&margin) => {
             // A wide interval, as from two seeds, must not round the mean away.
             let places = decimals(margin, 2);
@@ -93,5 +97,7 @@ mod tests {
         let of = Estimate { count: 3, mean: 0.712345, margin: Some(0.0123) };
         assert_eq!(estimate_text(of, false), "0.712 ± 0.012");
         assert_eq!(estimate_text(of, true), "71.2% ± 1.2");
+        let of = Estimate { count: 3, mean: 116_009_582.0, margin: Some(1_619_916.0) };
+        assert_eq!(estimate_text(of, false), "1.160e8 ± 1.6e6");
     }
 }

@@ -1,7 +1,6 @@
-//! Stored runs as statistics, CSV tables, a terminal summary and one HTML page.
+#![doc = include_str!("../README.md")]
 //!
-//! A [`Report`] reads [`Results`] and runs nothing. Its page needs no network and no script, and
-//! stays under 5 MB however large the sweep. Intervals are Student's t at 95%, over seeds.
+//! A [`Report`] reads [`Results`] and runs nothing.
 
 mod average;
 mod differences;
@@ -10,6 +9,7 @@ mod failures;
 mod format;
 mod index;
 mod page;
+mod shelf;
 mod stats;
 mod summary;
 mod tables;
@@ -18,11 +18,13 @@ mod text;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+pub use essai_sweep;
 use essai_sweep::{Error, Results, stream_if_changed, write_if_changed};
 
 pub use crate::failures::{cause_of, failures_text};
 pub use crate::format::{counts_text, plural};
 pub use crate::index::write_index;
+use crate::shelf::Shelf;
 pub use crate::stats::Estimate;
 use crate::summary::Summary;
 pub use crate::text::printable;
@@ -55,15 +57,17 @@ impl<'a> Report<'a> {
         text::single(&self.summary)
     }
 
-    /// Writes `report.html` into `folder`, and gives its path.
+    /// Writes `report.html` into `folder`, and gives its path. Each of its plots also goes to
+    /// `figures/` as SVG and CSV, in place of an earlier report's. No other file there is touched.
     pub fn write_page(&self, folder: &Path) -> Result<PathBuf, Error> {
-        let (path, page) =
-            (folder.join("report.html"), page::render(&self.summary, &self.cautions)?);
+        let (path, shelf) =
+            (folder.join("report.html"), Shelf::open(folder, &self.summary.manifest.files));
+        let page = page::render(&self.summary, &self.cautions, &shelf)?;
         update(&path, Ok(page.into_string().into_bytes()))?;
-        Ok(path)
+        shelf.close().map(|()| path)
     }
 
-    /// Writes the CSV tables and the page into `folder`, and gives the page's path. A file that
+    /// Writes the CSV tables, the figures and the page into `folder`, and gives the page's path. A file that
     /// would not change is left alone.
     pub fn write(&self, folder: &Path) -> Result<PathBuf, Error> {
         let table = |name: &str, write: tables::Table, summary: &Summary| {

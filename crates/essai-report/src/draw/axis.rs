@@ -5,6 +5,7 @@ use std::ops::Range;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 use plotters::coord::types::RangedCoordf64;
 
+use super::svg::{FONT, width};
 use crate::format::significant;
 
 const MAX_TICKS: usize = 7;
@@ -48,18 +49,45 @@ impl Axis {
         self
     }
 
+    /// Drops every other tick until their labels stay apart along `room`.
+    pub fn within(mut self, room: f64) -> Self {
+        let touch = |axis: &Self, pair: &[f64]| {
+            let apart = room * (axis.place(pair[1]) - axis.place(pair[0])) / axis.length();
+            apart < (axis.label_width(pair[0]) + axis.label_width(pair[1]) + FONT) / 2.0
+        };
+        while self.ticks.len() > 2 && self.ticks.windows(2).any(|pair| touch(&self, pair)) {
+            self.ticks = self.ticks.into_iter().step_by(2).collect();
+        }
+        self
+    }
+
     pub fn label(&self, value: f64) -> String {
         let digits = if self.log { 3 } else { 11 };
+        let is_vast = self.range().start <= -1e6 || self.range().end >= 1e6;
         match value.abs() {
             _ if self.percent => format!("{}%", significant(100.0 * value, digits)),
-            size if size >= 1e6 && value % 1e4 == 0.0 => format!("{value:e}"),
+            size if size >= 1e5 && is_vast && value % 1e4 == 0.0 => format!("{value:e}"),
             _ => significant(value, digits),
         }
     }
 
-    /// The length of the longest label.
-    pub fn label_chars(&self) -> usize {
-        self.ticks.iter().map(|&tick| self.label(tick).len()).max().unwrap_or(0)
+    fn label_width(&self, value: f64) -> f64 {
+        width(&self.label(value), FONT)
+    }
+
+    pub fn widest_label(&self) -> f64 {
+        self.ticks.iter().map(|&tick| self.label_width(tick)).fold(0.0, f64::max)
+    }
+
+    /// How far the last label reaches past the end of an axis that is `room` long.
+    pub fn overhang(&self, room: f64) -> f64 {
+        let past = |&tick: &f64| self.label_width(tick) / 2.0 - room * (1.0 - self.share(tick));
+        self.ticks.last().map_or(0.0, past)
+    }
+
+    /// How far along `value` lies, from 0 to 1.
+    pub fn share(&self, value: f64) -> f64 {
+        (self.place(value) - self.span.start) / self.length()
     }
 
     /// The value that is drawn a `share` of the way from `from` to `to`.

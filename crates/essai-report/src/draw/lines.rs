@@ -1,21 +1,28 @@
-//! Curves with bands, drawn by plotters, under a legend in HTML.
+//! Curves with bands, drawn by plotters, and their legend.
+
+use std::borrow::Cow;
 
 use essai_sweep::{Lines, Series};
 use maud::{Markup, PreEscaped, html};
 use plotters::prelude::*;
 
 use super::axis::Axis;
-use super::{Rgb, extent};
-use crate::format::clipped;
+use super::numbers::{self, Reading, or, repeated};
+use super::svg::{self, FONT, LINE, Picture, WIDTH};
+use super::{INK, Plot, Rgb, extent};
+use crate::format::{clipped, plural};
 
 /// Plotters places things on whole units, so the picture is drawn at twice its size on screen.
-const SIZE: (u32, u32) = (900, 580);
+const SIZE: (u32, u32) = (WIDTH as u32, 580);
 /// What the margins and labels leave of it, in a chart that is to scale.
 const SCALED_PLOT: (u32, u32) = (730, SIZE.1 - 14 - 88);
-const FONT_SIZE: u32 = 31;
+/// Plotters makes its letters this much smaller than it is asked to.
+const FONT_SHRINK: f64 = 1.24;
+/// Past these many points, a curve or a cloud is thinned, unless its chart allows fewer.
+const CURVE_POINTS: usize = 600;
+const CLOUD_POINTS: usize = 2000;
 /// A curve with no more points than this marks each one.
 const MARKED_POINTS: usize = 16;
-pub(crate) const INK: Rgb = Rgb(0x4a, 0x51, 0x5c);
 
 /// How a curve is stroked.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,12 +34,53 @@ pub(crate) enum Stroke {
 
 impl Stroke {
     pub const ALL: [Self; 3] = [Self::Solid, Self::Dashed, Self::Dotted];
+
+    /// No other line of a chart is as wide as a dashed or a dotted one.
+    fn width(self) -> u32 {
+        match self {
+            Self::Solid => 4,
+            Self::Dashed => 3,
+            Self::Dotted => 5,
+        }
+    }
+
+    fn dashes(self) -> Option<&'static str> {
+        match self {
+            Self::Solid => None,
+            Self::Dashed => Some("11 10"),
+            Self::Dotted => Some("0.1 11"),
+        }
+    }
 }
 
 pub(crate) struct Curve {
+    /// The setting that it is about, in words.
+    pub setting: String,
     pub series: Series,
+    /// How many seeds each point is the mean of; or nothing.
+    pub seeds: Vec<u32>,
     pub colour: Rgb,
     pub stroke: Stroke,
+}
+
+impl Curve {
+    /// A solid curve through `readings`, each at its x.
+    pub fn new(setting: String, colour: Rgb, readings: &[(f64, Reading)]) -> Self {
+        let series = Series::new("", readings.iter().map(|(x, it)| (*x, it.value)));
+        let seeds = readings.iter().filter_map(|(_, it)| it.seeds).collect();
+        let series = series.band(readings.iter().map(|(_, it)| it.ends));
+        Self { setting, series, seeds, colour, stroke: Stroke::Solid }
+    }
+
+    fn readings(&self) -> impl Iterator<Item = Reading> + Clone {
+        let Series { y, low, high, .. } = &self.series;
+        let end = |ends: &[f64], at: usize| ends.get(at).copied().unwrap_or(f64::NAN);
+        y.iter().enumerate().map(move |(at, &value)| Reading {
+            value,
+            ends: (end(low, at), end(high, at)),
+            seeds: self.seeds.get(at).copied(),
+        })
+    }
 }
 
 /// A line of the legend.
@@ -46,6 +94,54 @@ pub(crate) struct Entry {
 pub(crate) struct Chart {
     pub curves: Vec<Curve>,
     pub legend: Vec<Entry>,
+    /// The most points to draw of each curve, if fewer than usual.
+    pub most_points: Option<usize>,
+}
+
+impl Chart {
+    /// Whether all that has this colour is unjoined points.
+    fn is_cloud(&self, colour: Rgb) -> bool {
+        let mut own = self.curves.iter().filter(|curve| curve.colour == colour).peekable();
+        own.peek().is_some() && own.all(|curve| curve.series.points_only)
+    }
+
+    /// The legend inside a picture, from the height `top` down.
+    fn key(&self, top: f64) -> Picture {
+        const SAMPLE: f64 = 44.0;
+        let (mut x, mut y) = (0.0, top + 0.7 * LINE);
+        let mut entry = |Entry { name, colour, stroke }: &Entry| {
+            let lines = svg::wrapped(name, FONT, WIDTH - SAMPLE - 12.0, 3);
+            let width = SAMPLE + 12.0 + svg::width(name, FONT);
+            if x > 0.0 && x + width > WIDTH {
+                (x, y) = (0.0, y + LINE);
+            }
+            let at = (svg::short(x), svg::short(y));
+            (x, y) = (x + width + FONT, y + lines.len().saturating_sub(1) as f64 * LINE);
+            html! {
+                @if self.is_cloud(*colour) {
+                    circle cx=(at.0 + SAMPLE - 8.0) cy=(at.1) r="8" fill=(colour) {}
+                } @else {
+                    path d={ "M" (at.0) " " (at.1) "h" (SAMPLE) } stroke=(colour) stroke-width=(stroke.width())
+                        stroke-linecap="round" stroke-dasharray=[stroke.dashes()] {}
+                }
+                @for (down, line) in lines.iter().enumerate() {
+                    (svg::text((at.0 + SAMPLE + 12.0, at.1 + down as f64 * LINE), line))
+                }
+            }
+        };
+        let body = html! { g #legend { @for each in &self.legend { (entry(each)) } } };
+        Picture { height: if self.legend.is_empty() { top } else { y + LINE / 2.0 }, body }
+    }
+
+    fn numbers(&self, labels: &Lines) -> essai_sweep::Table {
+        let curves = self.curves.iter();
+        let keys = vec![
+            ("setting", repeated(curves.clone().map(|it| (&*it.setting, it.series.x.len())))),
+            ("series", repeated(curves.clone().map(|it| (&*it.series.name, it.series.x.len())))),
+            (or(&labels.x_label, "x"), curves.clone().flat_map(|it| it.series.x.clone()).collect()),
+        ];
+        numbers::table(keys, &labels.y_label, curves.flat_map(Curve::readings))
+    }
 }
 
 /// The axes that several charts share, so that they can be compared by eye.
@@ -92,11 +188,12 @@ impl<'a> Frame<'a> {
             let (x, y) = to_scale((xs[0], xs[xs.len() - 1]), y);
             return Some(Self {
                 labels,
-                x: Axis::new(x, false, false),
+                x: Axis::new(x, false, false).within(700.0),
                 y: Axis::new(y, false, false),
             });
         }
-        let x = Axis::new((xs[0], xs[xs.len() - 1]), labels.log_x, false).marking(&xs);
+        let x =
+            Axis::new((xs[0], xs[xs.len() - 1]), labels.log_x, false).marking(&xs).within(700.0);
         Some(Self { labels, x, y: Axis::new(y, labels.log_y, labels.percent) })
     }
 
@@ -105,13 +202,21 @@ impl<'a> Frame<'a> {
         own.x.length() > 0.8 * self.x.length() && own.y.length() > 0.4 * self.y.length()
     }
 
-    pub fn draw(&self, chart: &Chart) -> Markup {
-        let mut svg = String::new();
-        self.plot(chart, &mut svg).expect("drawing into a string cannot fail");
+    pub fn draw(&self, chart: &Chart) -> Plot {
+        let (drawing, key) = (self.drawing(chart), chart.key(SIZE.1.into()));
+        let picture = Picture { height: key.height, body: html! { (drawing) (key.body) } };
+        Plot { shown: self.shown(chart, &drawing), picture, numbers: chart.numbers(self.labels) }
+    }
+
+    fn shown(&self, chart: &Chart, drawing: &Markup) -> Markup {
+        let is_lost = |(x, y): (f64, f64)| !x.is_nan() && !y.is_nan() && !fits(self.labels, (x, y));
+        let lost = chart.curves.iter().flat_map(|it| points(&it.series)).filter(|&it| is_lost(it));
+        let (lost, infinite) = lost.fold((0, 0), |(all, infinite), (x, y)| {
+            (all + 1, infinite + usize::from(x.is_infinite() || y.is_infinite()))
+        });
         html! {
-            div.chart role="img" aria-label={ (self.labels.y_label) " against " (self.labels.x_label) } {
-                (PreEscaped(svg))
-            }
+            svg.chart role="img" aria-label={ (self.labels.y_label) " against " (self.labels.x_label) }
+                viewBox={ "0 0 " (SIZE.0) " " (SIZE.1) } fill=(INK) { (drawing) }
             @if !chart.legend.is_empty() {
                 ul.legend {
                     @for Entry { name, colour, stroke } in &chart.legend {
@@ -120,11 +225,69 @@ impl<'a> Frame<'a> {
                             Stroke::Dashed => "dashed",
                             Stroke::Dotted => "dotted",
                         };
-                        li { i style={ "border-top:3px " (style) " " (colour) } {} (clipped(name, 120)) }
+                        li { i.dot[chart.is_cloud(*colour)] style={ "border-top:3px " (style) " " (colour) } {} (clipped(name, 120)) }
                     }
                 }
             }
+            @if infinite > 0 { p.small { "Not drawn: " (plural(infinite, "infinite point")) "." } }
+            @if lost > infinite {
+                p.small { "Not drawn: " (plural(lost - infinite, "point")) " at zero or less on a log axis." }
+            }
         }
+    }
+
+    /// The axes and the curves.
+    fn drawing(&self, chart: &Chart) -> Markup {
+        let (left, right) = match self.labels.to_scale {
+            true => (SIZE.0 - 36 - SCALED_PLOT.0, 36),
+            false => (60 + self.y.widest_label() as u32, self.x.overhang(600.0).max(20.0) as u32),
+        };
+        let mut file = String::new();
+        self.plot(chart, (left, right), &mut file).expect("drawing into a string cannot fail");
+        let inside =
+            file.split_once('>').map_or("", |it| it.1).trim_end().trim_end_matches("</svg>");
+        // Users' text is not in there. The font is that of the page or the file.
+        let mut inside =
+            inside.replace(r#" font-family="sans-serif""#, "").replace(r#" opacity="1""#, "");
+        // Plotters would cut a dashed curve into many elements.
+        for stroke in Stroke::ALL {
+            let width = format!(r#" stroke-width="{}""#, stroke.width());
+            if let Some(dashes) = stroke.dashes() {
+                inside = inside.replace(&width, &format!(r#"{width} stroke-dasharray="{dashes}""#));
+            }
+        }
+        let (middle, height) = (f64::from(left + SIZE.0 - right) / 2.0, f64::from(SCALED_PLOT.1));
+        html! {
+            g stroke-linejoin="round" stroke-linecap="round" { (PreEscaped(inside)) }
+            (svg::label(svg::text, (middle, f64::from(SIZE.1) - 18.0), &self.labels.x_label, 2.0 * (WIDTH - middle)))
+            (svg::label(svg::upright, (18.0, 14.0 + height / 2.0), &self.labels.y_label, height + 20.0))
+        }
+    }
+
+    /// As much of `series` as is worth drawing. A curve keeps its gaps, and points that lie evenly
+    /// along the axis.
+    fn thinned<'s>(&self, series: &'s Series, most: Option<usize>) -> Cow<'s, Series> {
+        let (count, is_cloud) = (series.x.len(), series.points_only || self.labels.to_scale);
+        let most = most.unwrap_or(if is_cloud { CLOUD_POINTS } else { CURVE_POINTS }).max(2);
+        if count <= most {
+            return Cow::Borrowed(series);
+        }
+        let is_drawn = |at: usize| fits(self.labels, (series.x[at], series.y[at]));
+        let slot = |at: usize| match is_cloud {
+            true => at / count.div_ceil(most),
+            false => (self.x.share(series.x[at]) * most as f64) as usize,
+        };
+        let kept = (0..count).filter(|&at| {
+            at == 0
+                || at + 1 == count
+                || slot(at) != slot(at - 1)
+                || !series.points_only && is_drawn(at) != is_drawn(at - 1)
+        });
+        let (kept, mut thin): (Vec<usize>, _) = (kept.collect(), series.clone());
+        for values in [&mut thin.x, &mut thin.y, &mut thin.low, &mut thin.high] {
+            *values = kept.iter().filter_map(|&at| values.get(at).copied()).collect();
+        }
+        Cow::Owned(thin)
     }
 
     /// Plotters moves a corner that is off the chart onto its edge, which would bend a band of
@@ -143,33 +306,34 @@ impl<'a> Frame<'a> {
         segments.chain(band.last().copied()).collect()
     }
 
-    fn plot(&self, chart: &Chart, svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
-        let root = SVGBackend::with_string(svg, SIZE).into_drawing_area();
+    fn plot(
+        &self,
+        chart: &Chart,
+        (left, right): (u32, u32),
+        file: &mut String,
+    ) -> Result<(), Box<dyn std::error::Error>> {
+        let root = SVGBackend::with_string(file, SIZE).into_drawing_area();
         let mut area = ChartBuilder::on(&root)
             .margin_top(14)
-            .margin_right(36)
+            .margin_right(right)
             .x_label_area_size(88)
-            .y_label_area_size(if self.labels.to_scale {
-                SIZE.0 - 36 - SCALED_PLOT.0
-            } else {
-                72 + 14 * self.y.label_chars() as u32
-            })
+            .y_label_area_size(left)
             .build_cartesian_2d(self.x.clone(), self.y.clone())?;
-        let font = ("sans-serif", FONT_SIZE).into_font().color(&rgb(INK));
+        let font = ("sans-serif", FONT * FONT_SHRINK).into_font().color(&rgb(INK));
         area.configure_mesh()
-            .x_desc(clipped(&self.labels.x_label, 50))
-            .y_desc(clipped(&self.labels.y_label, 36))
-            .label_style(font.clone())
-            .axis_desc_style(font)
+            .label_style(font)
             .axis_style(RGBColor(0xb4, 0xb9, 0xc2).stroke_width(2))
             .bold_line_style(RGBColor(0xec, 0xee, 0xf1).stroke_width(2))
             .set_all_tick_mark_size(8)
             .draw()?;
 
         // Many bands lie on one another, so each is fainter.
-        let banded = chart.curves.iter().filter(|curve| !curve.series.low.is_empty()).count();
+        let curves =
+            chart.curves.iter().map(|it| (self.thinned(&it.series, chart.most_points), it));
+        let curves: Vec<_> = curves.collect();
+        let banded = curves.iter().filter(|(it, _)| it.low.iter().any(|low| !low.is_nan())).count();
         let shade = 0.2 / (banded.max(1) as f64).sqrt();
-        for Curve { series, colour, .. } in &chart.curves {
+        for (series, Curve { colour, .. }) in &curves {
             let edges = series.x.iter().zip(series.low.iter().zip(&series.high));
             let edges: Vec<_> = edges.map(|(&x, (&low, &high))| (x, low, high)).collect();
             for stretch in
@@ -179,7 +343,7 @@ impl<'a> Frame<'a> {
                     let bar = |&(x, low, high)| {
                         PathElement::new(
                             [(x, low), (x, high)],
-                            rgb(*colour).mix(0.4).stroke_width(3),
+                            rgb(*colour).mix(0.4).stroke_width(4),
                         )
                     };
                     area.draw_series(stretch.iter().map(bar))?;
@@ -194,13 +358,13 @@ impl<'a> Frame<'a> {
                 }
             }
         }
-        for Curve { series, colour, stroke } in &chart.curves {
+        for (series, Curve { colour, stroke, .. }) in &curves {
             let (all, colour) = (points(series).collect::<Vec<_>>(), rgb(*colour));
             for stretch in all.split(|&point| !fits(self.labels, point)) {
                 if !series.points_only && stretch.len() > 1 {
                     area.draw_series([PathElement::new(
                         stretch,
-                        colour.stroke_width(width(*stroke)),
+                        colour.stroke_width(stroke.width()),
                     )])?;
                 }
                 let dots = |radius: u32, style: ShapeStyle| {
@@ -220,16 +384,6 @@ impl<'a> Frame<'a> {
             }
         }
         Ok(root.present()?)
-    }
-}
-
-/// Plotters would cut a dashed curve into many elements. Instead the style sheet dashes the
-/// curves of these widths.
-fn width(stroke: Stroke) -> u32 {
-    match stroke {
-        Stroke::Solid => 4,
-        Stroke::Dashed => 3,
-        Stroke::Dotted => 5,
     }
 }
 

@@ -1,10 +1,28 @@
-//! Charts as inline SVG and HTML.
+//! Charts, each in three forms: for the page, as a picture of its own, and as numbers.
 
 mod axis;
 pub(crate) mod bars;
 pub(crate) mod gallery;
 pub(crate) mod heatmap;
 pub(crate) mod lines;
+pub(crate) mod numbers;
+mod svg;
+
+use essai_sweep::Table;
+use maud::Markup;
+
+pub(crate) use self::svg::Picture;
+
+pub(crate) struct Plot {
+    /// What the page shows. Its legend is HTML, which stays legible at any width.
+    pub shown: Markup,
+    pub picture: Picture,
+    /// All that is plotted, whatever the drawing leaves out.
+    pub numbers: Table,
+}
+
+/// The colour of labels.
+pub(crate) const INK: Rgb = Rgb(0x4a, 0x51, 0x5c);
 
 /// Hues that stay apart under the common forms of colour blindness.
 pub(crate) const PALETTE: [Rgb; 8] = [

@@ -5,12 +5,14 @@ use essai_sweep::{Bars, Error, Figure, Heatmap, Lines, Series};
 use indexmap::{IndexMap, IndexSet};
 use maud::{Markup, html};
 
-use super::{OPEN_PANELS, folded, panel, panels};
-use crate::average;
+use super::{OPEN_PANELS, folded, panel, panels, saved, title_of};
+use crate::average::{self, Counted};
 use crate::draw::bars::{self, Bar};
-use crate::draw::lines::{Chart, Curve, Entry, Frame, INK, Stroke};
-use crate::draw::{PALETTE, gallery, heatmap};
+use crate::draw::lines::{Chart, Curve, Entry, Frame, Stroke};
+use crate::draw::numbers::Reading;
+use crate::draw::{INK, PALETTE, Plot, gallery, heatmap};
 use crate::format::{clipped, plural};
+use crate::shelf::Shelf;
 use crate::summary::Summary;
 use crate::text::cell_text;
 
@@ -27,10 +29,11 @@ const BUDGET: usize = 2_500_000;
 
 /// One figure of one setting, averaged over its seeds.
 enum Averaged {
-    Lines(Lines),
+    /// The axes alone, and what is on them.
+    Lines(Lines, Vec<Counted>),
     Bars(Bars, Vec<Bar>),
-    /// With the seed, if it is one seed's alone.
-    Heatmap(Heatmap, Option<u64>),
+    /// With the estimate of each cell; and the seed, if it is one seed's alone.
+    Heatmap(Heatmap, Vec<Reading>, Option<u64>),
     Listing(Listing, Option<u64>),
     /// The first seed's.
     Gallery(Gallery),
@@ -41,13 +44,38 @@ impl Averaged {
     fn is_small(&self) -> bool {
         match self {
             Self::Bars(about, bars) => bars.len() <= MAX_SHARES || about.shares,
-            Self::Heatmap(map, _) => map.glyphs.is_empty() && map.row_names.is_empty(),
-            Self::Lines(_) | Self::Listing(..) | Self::Gallery(_) => false,
+            Self::Heatmap(map, ..) => map.glyphs.is_empty() && map.row_names.is_empty(),
+            Self::Lines(..) | Self::Listing(..) | Self::Gallery(_) => false,
         }
     }
 }
 
-pub(super) fn section(summary: &Summary) -> Result<Markup, Error> {
+/// A panel that may yet be left out, so its files are not written.
+enum Draft {
+    /// With its caption.
+    Plot(String, Box<Plot>),
+    Other(Markup),
+}
+
+impl Draft {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Plot(_, plot) => plot.shown.0.len(),
+            Self::Other(markup) => markup.0.len(),
+        }
+    }
+
+    fn finish(self, figure: &str, shelf: &Shelf) -> Markup {
+        match self {
+            Self::Plot(caption, plot) => {
+                panel(&caption, &saved(shelf, &title_of(figure, &caption), &plot))
+            }
+            Self::Other(markup) => markup,
+        }
+    }
+}
+
+pub(super) fn section(summary: &Summary, shelf: &Shelf) -> Result<Markup, Error> {
     let rows = summary.shown_rows(MAX_SETTINGS);
     let mut figures: IndexMap<String, Vec<(usize, Averaged)>> = IndexMap::new();
     for &row in &rows {
@@ -74,20 +102,24 @@ pub(super) fn section(summary: &Summary) -> Result<Markup, Error> {
         let (mut own, share) = (draw(summary, settings), 2 * left / (figures.len() - at + 1));
         let (count, mut used) = (own.len(), 0);
         own.retain(|panel| {
-            let fits = used + panel.0.len() <= if used == 0 { left } else { share };
-            used += if fits { panel.0.len() } else { 0 };
+            let fits = used + panel.bytes() <= if used == 0 { left } else { share };
+            used += if fits { panel.bytes() } else { 0 };
             fits
         });
         left -= used;
         cut |= own.len() < count;
         let small = own.len() > OPEN_PANELS && settings.iter().all(|(_, figure)| figure.is_small());
-        drawn.push((clipped(title, 200), own, small));
+        let title = clipped(title, 200);
+        let own: Vec<Markup> = own.into_iter().map(|draft| draft.finish(&title, shelf)).collect();
+        drawn.push((title, own, small));
     }
     drawn.retain(|(_, own, _)| !own.is_empty());
 
     let seeds = summary.manifest.seeds.len();
-    let geometric =
-        figures.values().flatten().any(|it| matches!(&it.1, Averaged::Lines(lines) if lines.log_y));
+    let geometric = figures
+        .values()
+        .flatten()
+        .any(|it| matches!(&it.1, Averaged::Lines(lines, _) if lines.log_y));
     Ok(html! {
         @if !drawn.is_empty() {
             p.small {
@@ -128,9 +160,9 @@ fn averaged(seeds: &[(u64, Figure)]) -> Option<Averaged> {
     let (seed, first) = seeds.first()?;
     Some(match first {
         Figure::Lines(first) => {
-            let mut mean = first.clone();
-            mean.series = average::series(all!(Figure::Lines));
-            Averaged::Lines(mean)
+            let mut labels = first.clone();
+            labels.series = Vec::new();
+            Averaged::Lines(labels, average::series(all!(Figure::Lines)))
         }
         Figure::Bars(first) => {
             let bar = |(name, estimate)| Bar { name, estimate, marks: Vec::new() };
@@ -139,10 +171,13 @@ fn averaged(seeds: &[(u64, Figure)]) -> Option<Averaged> {
                 average::bars(all!(Figure::Bars)).into_iter().map(bar).collect(),
             )
         }
-        Figure::Heatmap(_) => {
-            let (map, is_mean) = average::heatmap(all!(Figure::Heatmap));
-            Averaged::Heatmap(map, (!is_mean).then_some(*seed))
-        }
+        Figure::Heatmap(first) => match average::heatmap(all!(Figure::Heatmap)) {
+            Some((mean, cells)) => Averaged::Heatmap(mean, cells, None),
+            None => {
+                let (own, cells) = average::heatmap(&[first])?;
+                Averaged::Heatmap(own, cells, Some(*seed))
+            }
+        },
         Figure::Listing(listing) => Averaged::Listing(
             listing.clone(),
             seeds.iter().any(|it| it.1 != *first).then_some(*seed),
@@ -153,7 +188,7 @@ fn averaged(seeds: &[(u64, Figure)]) -> Option<Averaged> {
 }
 
 /// The panels of one figure, on shared scales.
-fn draw(summary: &Summary, settings: &[(usize, Averaged)]) -> Vec<Markup> {
+fn draw(summary: &Summary, settings: &[(usize, Averaged)]) -> Vec<Draft> {
     let caption = |row: usize, seed: Option<u64>| {
         let parts =
             [summary.describe(row, &summary.factors)].into_iter().filter(|it| !it.is_empty());
@@ -162,9 +197,9 @@ fn draw(summary: &Summary, settings: &[(usize, Averaged)]) -> Vec<Markup> {
     let (mut curves, mut all_bars, mut maps) = (IndexMap::new(), Vec::new(), Vec::new());
     for (row, figure) in settings {
         match figure {
-            Averaged::Lines(lines) => drop(curves.insert(*row, lines)),
+            Averaged::Lines(labels, series) => drop(curves.insert(*row, (labels, &series[..]))),
             Averaged::Bars(_, own) => all_bars.extend(own),
-            Averaged::Heatmap(map, _) => maps.push(map),
+            Averaged::Heatmap(map, ..) => maps.push(map),
             Averaged::Listing(..) | Averaged::Gallery(_) => {}
         }
     }
@@ -172,40 +207,47 @@ fn draw(summary: &Summary, settings: &[(usize, Averaged)]) -> Vec<Markup> {
 
     let mut drawn = lines(summary, &curves);
     drawn.extend(settings.iter().filter_map(|(row, figure)| match figure {
-        Averaged::Lines(_) => None,
-        Averaged::Bars(about, own) => {
-            let shown = own.len().min(if about.shares { MAX_SHARES } else { MAX_BARS });
-            let scale = bars::scale(all_bars.iter().copied(), about.percent);
-            let body = html! {
-                (bars::draw(&own[..shown], scale, about.percent))
-                p.small { (about.label) @if own.len() > shown { " (" (own.len() - shown) " more not shown)" } }
-            };
-            Some(panel(&caption(*row, None), &body))
+        Averaged::Lines(..) => None,
+        Averaged::Bars(Bars { label, shares, percent, .. }, bars) => {
+            let (most, percent) = (if *shares { MAX_SHARES } else { MAX_BARS }, *percent);
+            let (scale, setting) =
+                (bars::scale(all_bars.iter().copied(), percent), caption(*row, None));
+            let plot = bars::Chart { bars, most, setting: &setting, label, scale, percent }.draw();
+            Some(Draft::Plot(setting, plot.into()))
         }
-        Averaged::Heatmap(map, _) if map.values.is_empty() => None,
-        Averaged::Heatmap(map, seed) => {
+        Averaged::Heatmap(map, ..) if map.values.is_empty() => None,
+        Averaged::Heatmap(map, cells, seed) => {
             // Maps of very different size would fade to one colour on a shared scale.
             let own = heatmap::scale([map].into_iter());
             let scale = if own.1 - own.0 < 0.25 * (colours.1 - colours.0) { own } else { colours };
-            Some(panel(&caption(*row, *seed), &heatmap::draw(map, scale)))
+            let (numbers, mut map) = (heatmap::numbers(map, cells.iter().copied()), map.clone());
+            map.thin();
+            Some(Draft::Plot(caption(*row, *seed), heatmap::draw(&map, scale, numbers).into()))
         }
-        Averaged::Gallery(own) => Some(gallery::draw(&caption(*row, None), own)),
-        Averaged::Listing(table, seed) => Some(listing(&caption(*row, *seed), table)),
+        Averaged::Gallery(own) => Some(Draft::Other(gallery::draw(&caption(*row, None), own))),
+        Averaged::Listing(table, seed) => Some(Draft::Other(listing(&caption(*row, *seed), table))),
     }));
     drawn
 }
 
 /// With few series to a figure, settings share a chart: colour tells the setting and stroke the
 /// series. Otherwise each setting has its own, and colour tells the series.
-fn lines(summary: &Summary, figures: &IndexMap<usize, &Lines>) -> Vec<Markup> {
-    let Some(&labels) = figures.values().next() else { return Vec::new() };
-    let all = || figures.values().flat_map(|lines| &lines.series);
+fn lines(summary: &Summary, figures: &IndexMap<usize, (&Lines, &[Counted])>) -> Vec<Draft> {
+    let Some(&(labels, _)) = figures.values().next() else { return Vec::new() };
+    let all = || figures.values().flat_map(|it| it.1).map(|it| &it.0);
     let names: IndexSet<&str> = all().map(|series| series.name.as_str()).collect();
-    let widest = figures.values().map(|lines| lines.series.len()).max().unwrap_or(1).max(1);
+    let widest = figures.values().map(|it| it.1.len()).max().unwrap_or(1).max(1);
     let overlay = figures.len() > 1
         && (widest == 1 || names.len() <= 2)
         && !all().any(|series| series.points_only);
     let place = |series: &Series| names.get_index_of(series.name.as_str()).unwrap_or(0);
+    let curve = |row: usize, (series, seeds): Counted, colour, stroke| Curve {
+        setting: summary.describe(row, &summary.factors),
+        series,
+        seeds,
+        colour,
+        stroke,
+    };
 
     let mut charts: Vec<(String, Chart)> = Vec::new();
     if overlay {
@@ -217,11 +259,10 @@ fn lines(summary: &Summary, figures: &IndexMap<usize, &Lines>) -> Vec<Markup> {
         {
             let mut chart = Chart::default();
             for (&row, colour) in rows.iter().zip(PALETTE) {
-                chart.curves.extend(figures[&row].series.iter().map(|series| Curve {
-                    series: series.clone(),
-                    colour,
-                    stroke: Stroke::ALL[if widest > 1 { place(series) } else { 0 }],
-                }));
+                for counted in figures[&row].1 {
+                    let stroke = Stroke::ALL[if widest > 1 { place(&counted.0) } else { 0 }];
+                    chart.curves.push(curve(row, counted.clone(), colour, stroke));
+                }
                 chart.legend.push(Entry {
                     name: summary.describe(row, inner),
                     colour,
@@ -237,19 +278,21 @@ fn lines(summary: &Summary, figures: &IndexMap<usize, &Lines>) -> Vec<Markup> {
             charts.push((summary.describe(rows[0], outer), chart));
         }
     } else {
-        for (&row, lines) in figures {
+        for (&row, (_, own)) in figures {
             let mut chart = Chart::default();
-            for series in lines.series.iter().take(MAX_SERIES) {
+            for counted @ (series, _) in own.iter().take(MAX_SERIES) {
                 let (round, hue) = (place(series) / PALETTE.len(), place(series) % PALETTE.len());
                 let (colour, stroke) = (PALETTE[hue], Stroke::ALL[round % Stroke::ALL.len()]);
-                chart.curves.push(Curve { series: series.clone(), colour, stroke });
-                if !series.name.is_empty() && series.name != labels.y_label || widest > 1 {
+                chart.curves.push(curve(row, counted.clone(), colour, stroke));
+                let is_news =
+                    !series.name.is_empty() && series.name != labels.y_label || widest > 1;
+                if is_news && chart.legend.iter().all(|entry| entry.name != series.name) {
                     chart.legend.push(Entry { name: series.name.clone(), colour, stroke });
                 }
             }
             let mut caption = summary.describe(row, &summary.factors);
-            if lines.series.len() > MAX_SERIES {
-                caption += &format!(" (the first {MAX_SERIES} of {} series)", lines.series.len());
+            if own.len() > MAX_SERIES {
+                caption += &format!(" (the first {MAX_SERIES} of {} series)", own.len());
             }
             charts.push((caption, chart));
         }
@@ -257,10 +300,8 @@ fn lines(summary: &Summary, figures: &IndexMap<usize, &Lines>) -> Vec<Markup> {
     let shared = Frame::around(labels, &charts.iter().map(|(_, chart)| chart).collect::<Vec<_>>());
     let draw = |(caption, chart): &(String, Chart)| {
         let own = Frame::around(labels, &[chart])?;
-        Some(panel(
-            caption,
-            &shared.as_ref().filter(|it| it.suits(&own)).unwrap_or(&own).draw(chart),
-        ))
+        let plot = shared.as_ref().filter(|it| it.suits(&own)).unwrap_or(&own).draw(chart);
+        Some(Draft::Plot(caption.clone(), plot.into()))
     };
     charts.iter().filter_map(draw).collect()
 }

@@ -1,12 +1,14 @@
 //! The headline metrics against a swept number, or as bars if no number is swept.
 
-use essai_sweep::{Lines, Metric, Series};
+use essai_sweep::{Lines, Metric};
 use maud::{Markup, html};
 
-use super::{folded, panel, panels, table};
+use super::{folded, panel, panels, prose, saved, table, title_of};
 use crate::draw::bars::{self, Bar};
-use crate::draw::lines::{Chart, Curve, Entry, Frame, INK, Stroke};
-use crate::draw::{PALETTE, extent};
+use crate::draw::lines::{Chart, Curve, Entry, Frame, Stroke};
+use crate::draw::numbers::Reading;
+use crate::draw::{INK, PALETTE, extent};
+use crate::shelf::Shelf;
 use crate::summary::{Factor, Summary};
 
 const MAX_METRICS: usize = 6;
@@ -17,13 +19,13 @@ const MAX_BARS: usize = 60;
 /// Up to this many values of x, a metric with published figures also gets a table of its own.
 const MAX_COLUMNS: usize = 10;
 
-pub(super) fn section(summary: &Summary) -> Markup {
+pub(super) fn section(summary: &Summary, shelf: &Shelf) -> Markup {
     if summary.rows().len() < 2 || summary.headlines.is_empty() || !summary.drawn_keys().is_empty()
     {
         return html! {};
     }
     let metrics = &summary.headlines[..summary.headlines.len().min(MAX_METRICS)];
-    let Some(layout) = Layout::choose(summary) else { return as_bars(summary, metrics) };
+    let Some(layout) = Layout::choose(summary) else { return as_bars(summary, metrics, shelf) };
     let lines: Vec<&[usize]> =
         layout.charts.iter().flat_map(|it| &it.lines).map(Vec::as_slice).collect();
     let named_by = [layout.outer.as_slice(), &layout.inner].concat();
@@ -31,9 +33,9 @@ pub(super) fn section(summary: &Summary) -> Markup {
         lines.len() > 1 && summary.manifest.parameters[layout.x].values.len() <= MAX_COLUMNS;
     html! {
         @if layout.charts.len() == 1 {
-            div.large { (panels(&metrics.iter().flat_map(|metric| layout.draw(metric, metrics)).collect::<Vec<_>>())) }
+            div.large { (panels(&metrics.iter().flat_map(|metric| layout.draw(metric, metrics, shelf)).collect::<Vec<_>>())) }
         } @else {
-            @for metric in metrics { (heading(metric)) (folded(&layout.draw(metric, metrics), MAX_CHARTS)) }
+            @for metric in metrics { (heading(metric)) (folded(&layout.draw(metric, metrics, shelf), MAX_CHARTS)) }
         }
         @if summary.manifest.seeds.len() > 1 { p.small { "Means over seeds, with 95% bands." } }
         (left_out(lines.len(), layout.all_lines, "lines"))
@@ -53,53 +55,56 @@ fn title(metric: &Metric) -> String {
 
 /// What stands above the several panels of a metric.
 pub(super) fn heading(metric: &Metric) -> Markup {
-    html! { h3 { (title(metric)) } p.small { (metric.help) } }
+    html! { h3 { (title(metric)) } p.small { (prose(&metric.help)) } }
 }
 
 /// The only panel of a metric.
 pub(super) fn titled(metric: &Metric, body: &Markup) -> Markup {
-    panel(&title(metric), &html! { p.small { (metric.help) } (body) })
+    panel(&title(metric), &html! { p.small { (prose(&metric.help)) } (body) })
 }
 
 /// A panel a metric; or, if there are many settings, one for each level of the first factor.
-fn as_bars(summary: &Summary, metrics: &[Metric]) -> Markup {
+fn as_bars(summary: &Summary, metrics: &[Metric], shelf: &Shelf) -> Markup {
     let rows = summary.shown_rows(MAX_BARS);
     let split = usize::from(rows.len() > PALETTE.len() && summary.factors.len() > 1);
     let (outer, inner) = summary.factors.split_at(split);
     let groups = summary.group(rows.iter().copied(), outer);
 
-    let whole = |metric: &Metric| titled(metric, &bars_of(summary, &rows, inner, metric));
-    let part = |rows: &[usize], metric| {
-        panel(&summary.describe(rows[0], outer), &bars_of(summary, rows, inner, metric))
+    let draw = |rows: &[usize], metric: &Metric| {
+        let bars: Vec<Bar> =
+            rows.iter().filter_map(|&row| bar(summary, row, inner, metric)).collect();
+        let (setting, label) = (&summary.describe(rows[0], outer), &title(metric));
+        let (scale, percent) = (bars::scale(bars.iter(), metric.percent), metric.percent);
+        let plot =
+            bars::Chart { bars: &bars, most: MAX_BARS, setting, label, scale, percent }.draw();
+        saved(shelf, &title_of(label, setting), &plot)
     };
+    let whole = |metric: &Metric| titled(metric, &draw(&rows, metric));
+    let part =
+        |rows: &[usize], metric| panel(&summary.describe(rows[0], outer), &draw(rows, metric));
     html! {
         @if outer.is_empty() {
-            (panels(&metrics.iter().map(whole).collect::<Vec<_>>()))
+            div.large { (panels(&metrics.iter().map(whole).collect::<Vec<_>>())) }
         } @else {
             @for metric in metrics {
                 (heading(metric))
-                (panels(&groups.iter().map(|rows| part(rows, metric)).collect::<Vec<_>>()))
+                div.large { (panels(&groups.iter().map(|rows| part(rows, metric)).collect::<Vec<_>>())) }
             }
         }
         (left_out(rows.len(), summary.rows().len(), "settings"))
     }
 }
 
-fn bars_of(summary: &Summary, rows: &[usize], named_by: &[Factor], metric: &Metric) -> Markup {
-    let published = summary.published_for(&metric.name);
-    let bar = |&row: &usize| {
-        let star = if summary.best.contains(&row) { " ★" } else { "" };
-        Some(Bar {
-            name: summary.describe(row, named_by) + star,
-            estimate: summary.estimate(row, &metric.name)?,
-            marks: published.iter().filter_map(|(_, figures)| figures.get(&row).copied()).collect(),
-        })
-    };
-    let all: Vec<Bar> = rows.iter().filter_map(bar).collect();
-    html! {
-        (bars::draw(&all, bars::scale(all.iter(), metric.percent), metric.percent))
-        @for (source, _) in &published { p.small { span.published { "◆ " (source) } } }
-    }
+fn bar(summary: &Summary, row: usize, named_by: &[Factor], metric: &Metric) -> Option<Bar> {
+    let published = summary.published_for(&metric.name).into_iter();
+    let star = if summary.best.contains(&row) { bars::BEST } else { "" };
+    Some(Bar {
+        name: summary.describe(row, named_by) + star,
+        estimate: summary.estimate(row, &metric.name)?,
+        marks: published
+            .filter_map(|(source, it)| Some((source.to_owned(), *it.get(&row)?)))
+            .collect(),
+    })
 }
 
 /// Which rows make which line of which chart.
@@ -146,7 +151,6 @@ impl<'a> Layout<'a> {
             keep.into_iter().map(|line| std::mem::take(&mut lines[line])).collect();
         for rows in &mut lines {
             rows.sort_by(|&a, &b| at_x(a).unwrap_or(0.0).total_cmp(&at_x(b).unwrap_or(0.0)));
-            *rows = rows.iter().copied().step_by(rows.len().div_ceil(MAX_POINTS)).collect();
         }
 
         // Leading factors go to name the charts until the lines of each have a colour apiece.
@@ -173,7 +177,7 @@ impl<'a> Layout<'a> {
     }
 
     /// The panels of `metric`, which is one of `metrics`.
-    fn draw(&self, metric: &Metric, metrics: &[Metric]) -> Vec<Markup> {
+    fn draw(&self, metric: &Metric, metrics: &[Metric], shelf: &Shelf) -> Vec<Markup> {
         let manifest = self.summary.manifest;
         let charts_of = |metric| self.charts.iter().map(move |facet| self.chart(facet, metric));
         let charts: Vec<Chart> = charts_of(metric).collect();
@@ -206,9 +210,11 @@ impl<'a> Layout<'a> {
         let legible =
             |shared: &Frame| alike.chunks(1).filter_map(around).any(|own| shared.suits(&own));
         let frame = around(&alike).filter(legible).unwrap_or(frame);
-        let draw = |(facet, chart): (&Facet, &Chart)| match charts.len() {
-            1 => titled(metric, &frame.draw(chart)),
-            _ => panel(&self.summary.describe(facet.lines[0][0], &self.outer), &frame.draw(chart)),
+        let draw = |(facet, chart): (&Facet, &Chart)| {
+            let caption = self.summary.describe(facet.lines[0][0], &self.outer);
+            let name = format!("{} by {}", labels.y_label, labels.x_label);
+            let body = saved(shelf, &title_of(&name, &caption), &frame.draw(chart));
+            if charts.len() == 1 { titled(metric, &body) } else { panel(&caption, &body) }
         };
         self.charts.iter().zip(&charts).map(draw).collect()
     }
@@ -219,22 +225,26 @@ impl<'a> Layout<'a> {
         let published =
             || published.iter().zip([Stroke::Dashed, Stroke::Dotted].into_iter().cycle());
         let x = |row: usize| summary.manifest.value(row, self.x).as_f64().unwrap_or(f64::NAN);
-        let mut chart = Chart::default();
+        let mut chart = Chart { most_points: Some(MAX_POINTS), ..Chart::default() };
         for (rows, colour) in facet.lines.iter().zip(PALETTE) {
-            for ((_, figures), stroke) in published() {
-                let points =
-                    rows.iter().map(|row| (x(*row), figures.get(row).copied().unwrap_or(f64::NAN)));
-                chart.curves.push(Curve { series: Series::new("", points), colour, stroke });
+            let setting = summary.describe(rows[0], &[&self.outer[..], &self.inner].concat());
+            let curve = |reading: &dyn Fn(usize) -> Reading| {
+                let readings: Vec<_> = rows.iter().map(|&row| (x(row), reading(row))).collect();
+                Curve::new(setting.clone(), colour, &readings)
+            };
+            for ((source, figures), stroke) in published() {
+                if rows.iter().any(|row| figures.contains_key(row)) {
+                    let figure =
+                        |row| Reading::bare(figures.get(&row).copied().unwrap_or(f64::NAN));
+                    let mut curve = Curve { stroke, ..curve(&figure) };
+                    (*source).clone_into(&mut curve.series.name);
+                    chart.curves.push(curve);
+                }
             }
-            let estimates: Vec<_> =
-                rows.iter().map(|&row| summary.estimate(row, &metric.name)).collect();
-            let means = estimates.iter().map(|it| it.map_or(f64::NAN, |it| it.mean));
-            let band = estimates
-                .iter()
-                .map(|it| it.and_then(|it| it.interval()).unwrap_or((f64::NAN, f64::NAN)));
-            let series = Series::new("", rows.iter().map(|&row| x(row)).zip(means)).band(band);
-            chart.curves.push(Curve { series, colour, stroke: Stroke::Solid });
-            if !self.inner.is_empty() && estimates.iter().any(Option::is_some) {
+            let own = curve(&|row| summary.estimate(row, &metric.name).into());
+            let is_known = own.seeds.iter().any(|&seeds| seeds > 0);
+            chart.curves.push(own);
+            if !self.inner.is_empty() && is_known {
                 let name = summary.describe(rows[0], &self.inner);
                 chart.legend.push(Entry { name, colour, stroke: Stroke::Solid });
             }

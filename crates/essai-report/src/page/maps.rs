@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
-use essai_sweep::{Heatmap, Metric};
+use essai_sweep::{Heatmap, Metric, Table};
 use maud::{Markup, html};
 
 use super::headlines::{heading, titled};
-use super::{panel, panels};
+use super::{panel, panels, saved, title_of};
 use crate::draw::heatmap;
+use crate::draw::numbers::Reading;
 use crate::format::significant;
+use crate::shelf::Shelf;
 use crate::summary::{Factor, Summary};
 
 const MAX_METRICS: usize = 4;
@@ -16,7 +18,7 @@ const MAX_PANELS: usize = 12;
 /// The cells of all the maps together, which keeps them under a megabyte.
 const MAX_CELLS: usize = 50_000;
 
-pub(super) fn section(summary: &Summary) -> Markup {
+pub(super) fn section(summary: &Summary, shelf: &Shelf) -> Markup {
     let Some([along, down]) = keys(summary) else { return html! {} };
     let others = summary.free_of(&[Factor::Key(along), Factor::Key(down)]);
     let mut groups = summary.group(summary.rows(), &others);
@@ -28,18 +30,22 @@ pub(super) fn section(summary: &Summary) -> Markup {
     let (mut cells, mut drawn, mut cut) = (0, Vec::new(), groups.len() < all);
     for metric in summary.headlines.iter().take(MAX_METRICS) {
         let maps = groups.iter().map(|rows| (rows[0], map(summary, rows, [along, down], metric)));
-        let fitting = maps.take_while(|(_, map)| {
+        let fitting = maps.take_while(|(_, (map, _))| {
             cells += map.values.len();
             cells <= MAX_CELLS
         });
         let maps: Vec<_> = fitting.collect();
         cut |= maps.len() < groups.len();
-        let scale = heatmap::scale(maps.iter().map(|(_, map)| map));
-        let draw = |(row, map): &(usize, Heatmap)| match all {
-            1 => titled(metric, &heatmap::draw(map, scale)),
-            _ => panel(&summary.describe(*row, &others), &heatmap::draw(map, scale)),
+        let scale = heatmap::scale(maps.iter().map(|(_, (map, _))| map));
+        let draw = |(row, (map, numbers)): (usize, (Heatmap, Table))| {
+            let name = format!("{} by {} and {}", map.label, map.x_label, map.y_label);
+            let (caption, plot) =
+                (summary.describe(row, &others), heatmap::draw(&map, scale, numbers));
+            let body = saved(shelf, &title_of(&name, &caption), &plot);
+            if all == 1 { titled(metric, &body) } else { panel(&caption, &body) }
         };
-        drawn.push((metric, maps.iter().map(draw).collect::<Vec<_>>()));
+        let maps = maps.into_iter().filter(|(_, (map, _))| !map.values.is_empty());
+        drawn.push((metric, maps.map(draw).collect::<Vec<_>>()));
     }
     html! {
         @if all == 1 && !drawn.is_empty() {
@@ -70,36 +76,51 @@ fn keys(summary: &Summary) -> Option<[usize; 2]> {
     Some([along, axes.into_iter().find(|&at| free.contains(&Factor::Key(at)))?])
 }
 
-fn map(summary: &Summary, rows: &[usize], keys: [usize; 2], metric: &Metric) -> Heatmap {
+/// The map as it is drawn, and the numbers of all its cells.
+fn map(summary: &Summary, rows: &[usize], keys: [usize; 2], metric: &Metric) -> (Heatmap, Table) {
     let [(along, column_of), (down, line_of)] = keys.map(|at| {
-        let factor = Factor::Key(at);
-        let levels = summary.group(rows.iter().copied(), &[factor]);
-        let name = |row: usize| match summary.manifest.value(row, at).as_f64() {
-            Some(number) => significant(number, 4),
-            None => summary.level_text(row, factor),
-        };
-        let mut names: Vec<String> = levels.iter().map(|rows| name(rows[0])).collect();
-        if names.windows(2).any(|pair| pair[0] == pair[1]) {
-            names = levels.iter().map(|rows| summary.level_text(rows[0], factor)).collect();
-        }
         let level = move |row: usize| summary.manifest.rows[row].values[at];
-        let places: HashMap<u32, usize> = levels.iter().map(|it| level(it[0])).zip(0..).collect();
-        (names, move |row: usize| places[&level(row)])
+        let (mut firsts, mut places) = (Vec::new(), HashMap::new());
+        for &row in rows {
+            places.entry(level(row)).or_insert_with(|| {
+                firsts.push(row);
+                firsts.len() - 1
+            });
+        }
+        (firsts, move |row: usize| places[&level(row)])
     });
     // A check may rewrite its keys until they no longer form a grid.
     let size = along.len().saturating_mul(down.len());
-    let mut values = vec![f64::NAN; if size <= rows.len().max(MAX_CELLS) { size } else { 0 }];
+    let mut cells =
+        vec![Reading::from(None); if size <= rows.len().max(MAX_CELLS) { size } else { 0 }];
     for &row in rows {
-        if let Some(cell) = values.get_mut(line_of(row) * along.len() + column_of(row)) {
-            *cell = summary.mean(row, &metric.name);
+        if let Some(cell) = cells.get_mut(line_of(row) * along.len() + column_of(row)) {
+            *cell = summary.estimate(row, &metric.name).into();
         }
     }
-    let name = |at: usize| summary.factor_name(Factor::Key(at)).replace('_', " ");
-    let mut map = Heatmap::new("", metric.name.replace('_', " "), along.len(), values);
+    let label = |at: usize| summary.factor_name(Factor::Key(at)).replace('_', " ");
+    let names = |at, rows: &[usize]| {
+        rows.iter().map(|&row| summary.level_text(row, Factor::Key(at))).collect()
+    };
+    let values = cells.iter().map(|cell| cell.value).collect();
+    let mut map = Heatmap::new("", metric.name.replace('_', " "), along.len(), values)
+        .x_axis(label(keys[0]), names(keys[0], &along))
+        .y_axis(label(keys[1]), names(keys[1], &down));
     map.percent = metric.percent;
-    if !map.values.is_empty() {
-        map = map.x_axis(name(keys[0]), along).y_axis(name(keys[1]), down);
-    }
+    let numbers = heatmap::numbers(&map, cells.iter().copied());
     map.thin();
-    map
+    [&mut map.column_names, &mut map.row_names].into_iter().for_each(shorten);
+    (map, numbers)
+}
+
+/// Rounds names that are numbers, unless two would then be alike.
+fn shorten(names: &mut Vec<String>) {
+    let short = |name: &String| match name.parse() {
+        Ok(number) if name.contains('.') && name.len() > 6 => significant(number, 4),
+        _ => name.clone(),
+    };
+    let short: Vec<String> = names.iter().map(short).collect();
+    if short.windows(2).all(|pair| pair[0] != pair[1]) {
+        *names = short;
+    }
 }

@@ -12,8 +12,10 @@ use indexmap::IndexMap;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::draw::Plot;
 use crate::failures::causes;
 use crate::format::{clipped, plural};
+use crate::shelf::Shelf;
 use crate::summary::Summary;
 
 /// By this a page is known to be ours, and so safe to replace.
@@ -22,16 +24,20 @@ const MAX_NOTES: usize = 20;
 /// The panels of a figure that show without a click.
 const OPEN_PANELS: usize = 6;
 
-pub(crate) fn render(summary: &Summary, cautions: &[String]) -> Result<Markup, Error> {
+pub(crate) fn render(
+    summary: &Summary,
+    cautions: &[String],
+    shelf: &Shelf,
+) -> Result<Markup, Error> {
     let (manifest, counts) = (summary.manifest, summary.results.overall());
     let sections = [
         ("Failures", failed_runs(summary)),
-        ("Search", search::section(summary)),
-        ("Headlines", headlines::section(summary)),
-        ("Maps", maps::section(summary)),
+        ("Search", search::section(summary, shelf)),
+        ("Headlines", headlines::section(summary, shelf)),
+        ("Maps", maps::section(summary, shelf)),
         ("Summary", html! { (table::section(summary)) (run_notes(summary)) }),
         ("Differences", table::differences(summary)),
-        ("Figures", figures::section(summary)?),
+        ("Figures", figures::section(summary, shelf)?),
         ("Files", provenance::files(summary)),
         ("Settings", provenance::settings(summary)),
     ];
@@ -94,6 +100,35 @@ pub(crate) fn link(path: &str) -> String {
     utf8_percent_encode(path.trim_start_matches('/'), ESCAPED).to_string()
 }
 
+/// A plot with links to its files, which take their name from `title`.
+fn saved(shelf: &Shelf, title: &str, plot: &Plot) -> Markup {
+    let title = clipped(title, 300);
+    html! {
+        (plot.shown)
+        @if let Some(path) = shelf.keep(&title, plot) {
+            p.save {
+                a href={ (path) ".svg" } download title="Save this plot" { "SVG" } " "
+                a href={ (path) ".csv" } download title="Save its numbers" { "CSV" }
+            }
+        }
+    }
+}
+
+/// The title of one panel of a figure.
+fn title_of(figure: &str, caption: &str) -> String {
+    if caption.is_empty() { figure.to_owned() } else { format!("{figure}: {caption}") }
+}
+
+/// Text in which `backticks` mark names.
+fn prose(text: &str) -> Markup {
+    let paired = text.matches('`').count().is_multiple_of(2);
+    html! {
+        @for (at, part) in text.split(|c| c == '`' && paired).enumerate() {
+            @if at % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}
+
 /// A chart under its caption.
 fn panel(caption: &str, body: &Markup) -> Markup {
     html! { figure { @if !caption.is_empty() { figcaption { (caption) } } (body) } }
@@ -149,7 +184,7 @@ fn run_notes(summary: &Summary) -> Markup {
         ul.remarks {
             @for (note, &(count, row, seed)) in notes.iter().take(MAX_NOTES) {
                 li {
-                    (clipped(note, 2000))
+                    (prose(&clipped(note, 2000)))
                     @if count < done {
                         " " small {
                             "(" (clipped(&summary.manifest.run_label(row, seed), 200))

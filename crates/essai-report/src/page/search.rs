@@ -1,14 +1,16 @@
 //! A search: its winners on fresh seeds, its course, and the objective against each drawn key.
 
-use essai_sweep::{Better, Lines, Metric, Series};
+use essai_sweep::{Better, Lines, Metric};
 use maud::{Markup, html};
 
 use super::table::estimate;
-use super::{panel, panels};
+use super::{panel, panels, saved};
 use crate::draw::bars::{self, Bar};
 use crate::draw::lines::{Chart, Curve, Entry, Frame, Stroke};
-use crate::draw::{PALETTE, extent};
+use crate::draw::numbers::Reading;
+use crate::draw::{PALETTE, Plot, extent};
 use crate::format::{clipped, plural};
+use crate::shelf::Shelf;
 use crate::summary::{Factor, Summary};
 
 const MAX_WINNERS: usize = 200;
@@ -18,7 +20,10 @@ const MAX_KEYS: usize = 12;
 const MAX_POINTS: usize = 600;
 const MAX_BARS: usize = 30;
 
-pub(super) fn section(summary: &Summary) -> Markup {
+/// Gives the points of one search from its rows.
+type Points<'a> = dyn Fn(&[usize]) -> Vec<(f64, Reading)> + 'a;
+
+pub(super) fn section(summary: &Summary, shelf: &Shelf) -> Markup {
     let Some(search) = &summary.manifest.search else { return html! {} };
     let objective = summary.best_by.as_ref().filter(|_| !search.keys.is_empty());
     html! {
@@ -32,7 +37,7 @@ pub(super) fn section(summary: &Summary) -> Markup {
         } @else {
             p.caution { "No winner has been rerun on fresh seeds. The best figures here are flattered by the choice." }
         }
-        @if let Some(metric) = objective { (charts(summary, metric)) }
+        @if let Some(metric) = objective { (charts(summary, metric, shelf)) }
         @if search.refused > 0 {
             p.small { (plural(search.refused, "setting")) " drawn did not pass the checks, and others were drawn instead." }
         }
@@ -67,39 +72,41 @@ fn winners_table(summary: &Summary, winners: &Summary) -> Markup {
     }
 }
 
-fn charts(summary: &Summary, metric: &Metric) -> Markup {
+fn charts(summary: &Summary, metric: &Metric, shelf: &Shelf) -> Markup {
     let drawn = summary.drawn_keys();
     let cells = summary.free_of(&drawn);
     let mut searches = summary.group(summary.rows(), &cells);
     let all = searches.len();
     searches.truncate(PALETTE.len());
     let mean = |row: usize| summary.mean(row, &metric.name);
-    let chart = |x_label: &str, log_x: bool, points: &dyn Fn(&[usize]) -> Series| {
-        let mut chart = Chart::default();
+    let label = &metric.name.replace('_', " ");
+    let titled = |caption: &str, plot: Plot| panel(caption, &saved(shelf, caption, &plot));
+    let chart = |x_label: &str, log_x: bool, joined: bool, points: &Points| {
+        let mut chart =
+            Chart { most_points: Some(MAX_POINTS / searches.len()), ..Chart::default() };
         for (rows, colour) in searches.iter().zip(PALETTE) {
-            chart.curves.push(Curve { series: points(rows), colour, stroke: Stroke::Solid });
             let name = summary.describe(rows[0], &cells);
+            let mut curve = Curve::new(name.clone(), colour, &points(rows));
+            curve.series.points_only = !joined;
+            chart.curves.push(curve);
             chart.legend.extend((all > 1).then_some(Entry { name, colour, stroke: Stroke::Solid }));
         }
-        let mut labels = Lines::new("", x_label.replace('_', " "), metric.name.replace('_', " "));
+        let mut labels = Lines::new("", x_label.replace('_', " "), label);
         let heights = extent(chart.curves.iter().flat_map(|it| it.series.y.iter().copied()));
         labels.log_y =
             !metric.percent && heights.is_some_and(|it| it.0 > 0.0 && it.1 >= 300.0 * it.0);
         (labels.log_x, labels.percent) = (log_x, metric.percent);
         Frame::around(&labels, &[&chart]).map(|frame| frame.draw(&chart))
     };
-    let stride = |rows: &[usize]| (rows.len() * searches.len()).div_ceil(MAX_POINTS);
     let better = if metric.better == Some(Better::Lower) { f64::min } else { f64::max };
 
-    let course = chart("trial", false, &|rows| {
+    let course = chart("trial", false, true, &|rows| {
         let mut best = f64::NAN;
         let points = rows.iter().zip(1u32..).map(|(&row, trial)| {
             best = better(best, mean(row));
-            (f64::from(trial), best)
+            (f64::from(trial), Reading::bare(best))
         });
-        let last = rows.len() - 1;
-        let shown = points.enumerate().filter(|(at, _)| at % stride(rows) == last % stride(rows));
-        Series::new("", shown.map(|(_, point)| point))
+        points.collect()
     });
     let against = |&factor: &Factor| {
         let Factor::Key(at) = factor else { return None };
@@ -108,11 +115,9 @@ fn charts(summary: &Summary, metric: &Metric) -> Markup {
         if summary.rows().all(|row| x(row).is_some()) {
             let log =
                 summary.manifest.search.iter().any(|it| it.log_keys.iter().any(|key| key == name));
-            let body = chart(name, log, &|rows| {
-                let rows = rows.iter().step_by(stride(rows));
-                Series::new("", rows.filter_map(|&row| Some((x(row)?, mean(row))))).points_only()
-            });
-            return Some(panel(&format!("Each trial, by {}", name.replace('_', " ")), &body?));
+            let trial = |&row: &usize| Some((x(row)?, summary.estimate(row, &metric.name).into()));
+            let plot = chart(name, log, false, &|rows| rows.iter().filter_map(trial).collect());
+            return Some(titled(&format!("Each trial, by {}", name.replace('_', " ")), plot?));
         }
         let levels = summary.group(summary.rows(), &[factor]);
         let bar = |rows: &Vec<usize>| {
@@ -123,11 +128,13 @@ fn charts(summary: &Summary, metric: &Metric) -> Markup {
                 format!("{} ({})", summary.level_text(best, factor), plural(rows.len(), "trial"));
             Some(Bar { name, estimate: summary.estimate(best, &metric.name)?, marks: Vec::new() })
         };
-        let bars: Vec<Bar> = levels.iter().filter_map(bar).take(MAX_BARS).collect();
-        let body = bars::draw(&bars, bars::scale(bars.iter(), metric.percent), metric.percent);
-        Some(panel(&format!("The best trial, by {}", name.replace('_', " ")), &body))
+        let bars: Vec<Bar> = levels.iter().filter_map(bar).collect();
+        let (scale, percent) = (bars::scale(bars.iter(), metric.percent), metric.percent);
+        let plot =
+            bars::Chart { bars: &bars, most: MAX_BARS, setting: "", label, scale, percent }.draw();
+        Some(titled(&format!("The best trial, by {}", name.replace('_', " ")), plot))
     };
-    let course = course.map(|body| panel("The best so far", &body));
+    let course = course.map(|plot| titled("The best so far", plot));
     let drawn = course.into_iter().chain(drawn.iter().take(MAX_KEYS).filter_map(against));
     html! {
         (panels(&drawn.collect::<Vec<_>>()))

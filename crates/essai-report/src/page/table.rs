@@ -3,6 +3,7 @@
 use essai_sweep::Metric;
 use maud::{Markup, html};
 
+use super::prose;
 use crate::Estimate;
 use crate::differences::Baselines;
 use crate::format::{self, clipped};
@@ -28,9 +29,8 @@ pub(super) fn section(summary: &Summary) -> Markup {
             @if summary.manifest.seeds.len() > 1 { "Means over seeds, ± half the 95% interval (Student's t). " }
             @if let Some(rule) = summary.best_rule() { "★ Best: " (rule) ". " }
             @if let Some(why) = summary.why_no_best() { (why) " " }
-            @if rows.len() < summary.rows().len() {
-                (rows.len()) " of " (summary.rows().len()) " settings are shown; summary.csv has them all."
-            }
+            @if rows.len() < summary.rows().len() { (rows.len()) " of " (summary.rows().len()) " settings are shown. " }
+            "All the numbers: " a href="summary.csv" { "summary.csv" } ", " a href="runs.csv" { "runs.csv" } "."
         }
         @if summary.manifest.seeds.len() >= QUARTERED_SEEDS {
             details {
@@ -137,13 +137,13 @@ fn by_setting(summary: &Summary, rows: &[usize], metrics: &[Metric]) -> Markup {
 fn by_metric(summary: &Summary, metrics: &[Metric]) -> Markup {
     html! {
         @if !metrics.is_empty() {
-            div.scroll { table { tbody {
+            div.scroll { table.explained { tbody {
                 @for metric in metrics {
                     tr {
                         td.text { (metric.name) }
                         td { (estimate(summary.estimate(0, &metric.name), metric)) }
                         td.help {
-                            (metric.help)
+                            (prose(&metric.help))
                             @for (source, figures) in summary.published_for(&metric.name) {
                                 " " span.published {
                                     (clipped(source, 80)) ": " (format::value(figures[&0], metric.percent))
