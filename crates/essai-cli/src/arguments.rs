@@ -1,24 +1,30 @@
 //! The commands and their flags. A kind's flags come from its keys.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use clap::builder::ValueParser;
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use essai_sweep::slurm::{Options, TASK_COMMAND, WORKER_COMMAND};
+use clap::builder::{PossibleValue, StringValueParser, TypedValueParser, ValueParser};
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
+use clap_complete::Shell;
+use essai_sweep::slurm::Options;
 use essai_sweep::{Flag, Keep, Key, Kind, Registry, Type};
 
 const MAX_THREADS: i64 = 4096;
 const EXIT_STATUS: &str =
     "Exit status: 0 done; 1 a run failed or did not converge; 2 bad usage, config or input.";
 
-pub fn command(registry: &Registry) -> Command {
+/// The whole command line. Only the `wanted` kinds get their flags, which take time to make.
+pub fn command(registry: &Registry, wanted: impl Fn(&Kind) -> bool) -> Command {
     let folder = Arg::new("folder")
         .value_name("DIR")
         .required(true)
         .value_parser(value_parser!(PathBuf))
+        .value_hint(ValueHint::DirPath)
         .help("A config's results, or a folder of them");
     let kinds: Vec<_> = registry.kinds().iter().map(Kind::name).collect();
     let kind = Arg::new("kind").value_name("KIND").required(true).help(kinds.join(", "));
+    let kind = suggesting(kind, kinds.iter().map(|&name| PossibleValue::new(name)));
+    let shell = Arg::new("shell").value_name("SHELL").required(true).ignore_case(true);
     let build = Arg::new("build").long("build").value_name("BUILD");
     let parts = Arg::new("parts").value_name("TEXT").num_args(1..);
     let others = [
@@ -32,8 +38,9 @@ pub fn command(registry: &Registry) -> Command {
             .about("Write out the runs' tables and files that the store holds packed")
             .args([folder.clone(), parts.help("Only the files whose path has each of these")]),
         Command::new("schema").about("Print a JSON schema of configs, for editors"),
-        Command::new(TASK_COMMAND).hide(true),
-        Command::new(WORKER_COMMAND).hide(true),
+        Command::new("completions")
+            .about("Print a script that completes commands, flags and values in a shell")
+            .arg(shell.value_parser(value_parser!(Shell)).help("The shell")),
     ];
     Command::new("essai")
         .about("Run experiments, sweep them over settings and seeds, and report on them")
@@ -55,7 +62,10 @@ pub fn command(registry: &Registry) -> Command {
         .subcommand(Command::new("new").about("Print a commented starter config").arg(kind))
         // A program's own kind keeps its name.
         .subcommands(others.into_iter().filter(|other| !kinds.contains(&other.get_name())))
-        .subcommands(registry.kinds().iter().map(single))
+        .subcommands(registry.kinds().iter().map(|kind| {
+            let command = Command::new(kind.name()).about(kind.about());
+            if wanted(kind) { single(command, kind) } else { command }
+        }))
 }
 
 fn sweep() -> Command {
@@ -111,12 +121,11 @@ pub fn keep(matches: &ArgMatches) -> Keep {
     }
 }
 
-fn single(kind: &Kind) -> Command {
-    let mut command =
-        Command::new(kind.name()).about(kind.about()).after_long_help(metrics_help(kind));
+fn single(command: Command, kind: &Kind) -> Command {
+    let mut command = command.after_long_help(metrics_help(kind));
     if let Some(key) = kind.input() {
         let input = Arg::new("input").value_name(key.name.to_uppercase()).help(help(key));
-        command = command.arg(input.conflicts_with(id(key)));
+        command = command.arg(completed(input, &key.accepts).conflicts_with(id(key)));
     }
     let is_input = |key: &Key| kind.input().is_some_and(|input| input.name == key.name);
     let seed = Arg::new("seed").long("seed").value_name("S").value_parser(value_parser!(u64));
@@ -124,7 +133,7 @@ fn single(kind: &Kind) -> Command {
         .args([
             seed.default_value("0").help("The seed of all random numbers"),
             threads_flag(),
-            out("Write the tables, the saved files and report.html here"),
+            out("Write the tables, the saved files, the figures and report.html here"),
             switch("overwrite", "Let --out replace the results of another run"),
             switch("json", "Print the result as one JSON object"),
         ])
@@ -137,6 +146,7 @@ fn key_flag(key: &Key) -> Arg {
     if key.name.contains('_') {
         flag = flag.alias(&key.name);
     }
+    let flag = completed(flag, &key.accepts);
     match plain(key) {
         Type::Bool => flag.value_name("BOOL").num_args(0..=1).default_missing_value("true"),
         Type::Integer(_) => flag.value_name("N").allow_hyphen_values(true),
@@ -148,6 +158,43 @@ fn key_flag(key: &Key) -> Arg {
         Type::Choice(_) => flag.value_name("NAME"),
         _ => flag.value_name("VALUE").allow_negative_numbers(true),
     }
+}
+
+/// Tells a shell what may follow `argument`.
+fn completed(argument: Arg, accepts: &Type) -> Arg {
+    match accepts {
+        Type::Optional(inner) | Type::List(inner, _) => completed(argument, inner),
+        Type::Either(types) => types.iter().rev().fold(argument, completed),
+        Type::Bool => suggesting(argument, ["true", "false"].map(PossibleValue::new)),
+        Type::Choice(choices) => {
+            suggesting(argument, choices.iter().map(|(name, _)| PossibleValue::new(name)))
+        }
+        Type::Input => argument.value_hint(ValueHint::AnyPath),
+        _ => argument.value_hint(ValueHint::Other),
+    }
+}
+
+/// Offers `values` to a shell. Any text passes, since the key's own check says more of a bad one.
+fn suggesting(argument: Arg, values: impl IntoIterator<Item = PossibleValue>) -> Arg {
+    #[derive(Clone)]
+    struct Suggesting(Vec<PossibleValue>);
+    impl TypedValueParser for Suggesting {
+        type Value = String;
+
+        fn parse_ref(
+            &self,
+            command: &Command,
+            argument: Option<&Arg>,
+            text: &OsStr,
+        ) -> Result<String, clap::Error> {
+            StringValueParser::new().parse_ref(command, argument, text)
+        }
+
+        fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+            Some(Box::new(self.0.iter().cloned()))
+        }
+    }
+    argument.value_parser(Suggesting(values.into_iter().collect())).hide_possible_values(true)
 }
 
 /// The keys that a single run's command line sets.
@@ -205,7 +252,8 @@ fn metrics_help(kind: &Kind) -> String {
 }
 
 fn out(help: &'static str) -> Arg {
-    Arg::new("out").long("out").value_name("DIR").value_parser(value_parser!(PathBuf)).help(help)
+    let flag = Arg::new("out").long("out").value_name("DIR").value_hint(ValueHint::DirPath);
+    flag.value_parser(value_parser!(PathBuf)).help(help)
 }
 
 fn threads_flag() -> Arg {

@@ -33,10 +33,15 @@ pub fn tell(text: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(text));
 }
 
+/// The name that this program was started by.
+pub fn program() -> String {
+    let path = std::env::args_os().next().unwrap_or_else(|| "essai".into());
+    Path::new(&path).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// This program's `command` on `folder`, to show in a message.
 pub fn command_on(command: &str, folder: &Path) -> String {
-    let program = std::env::args_os().next().unwrap_or_else(|| "essai".into());
-    let program = Path::new(&program).file_stem().unwrap_or_default().to_string_lossy();
+    let program = program();
     let folder = folder.to_string_lossy();
     format!("`{program} {command} {}`", shlex::try_quote(&folder).unwrap_or_default())
 }

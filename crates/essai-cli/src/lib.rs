@@ -1,8 +1,7 @@
-//! The `essai` command line, over any registry of experiment kinds.
+#![doc = include_str!("../README.md")]
 //!
-//! A program that hands its own [`Registry`] to [`main`] gets every command, Slurm included, and a
-//! subcommand for each kind. `examples/darts.rs` is a whole one. A [`Program`] adds plain
-//! subcommands beside them.
+//! [`main`] runs the command line of a [`Registry`]. A [`Program`] adds plain subcommands beside
+//! its kinds.
 
 mod arguments;
 mod console;
@@ -19,6 +18,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 pub use clap;
+pub use essai_sweep;
 use essai_sweep::{Error, Registry};
 
 pub use crate::program::Program;

@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{ArgMatches, Command};
-use essai_sweep::Registry;
-use essai_sweep::slurm::{TASK_COMMAND, WORKER_COMMAND};
+use clap_complete::Shell;
+use essai_sweep::slurm::{ROUND_COMMAND, TASK_COMMAND, WORKER_COMMAND};
+use essai_sweep::{Kind, Registry};
 
 use crate::{Exit, arguments, console, single, slurm, stored, sweep, upkeep};
 
@@ -56,8 +57,11 @@ impl<'a> Program<'a> {
 
     /// The same for other `arguments`, as [`run`](crate::run) does.
     pub fn run(&self, arguments: impl IntoIterator<Item = OsString>) -> u8 {
-        let own = self.own.iter().map(|(command, _)| command.clone());
-        let command = arguments::command(self.registry).subcommands(own);
+        let arguments: Vec<OsString> = arguments.into_iter().collect();
+        let hidden =
+            [TASK_COMMAND, WORKER_COMMAND, ROUND_COMMAND].map(|name| Command::new(name).hide(true));
+        let is_named = |kind: &Kind| arguments.iter().any(|argument| argument == kind.name());
+        let command = self.command(is_named).subcommands(hidden);
         let matches = match command.try_get_matches_from(arguments) {
             Ok(matches) => matches,
             Err(help_or_error) => {
@@ -78,6 +82,20 @@ impl<'a> Program<'a> {
         })
     }
 
+    fn command(&self, wanted: impl Fn(&Kind) -> bool) -> Command {
+        let own = self.own.iter().map(|(command, _)| command.clone());
+        arguments::command(self.registry, wanted).subcommands(own)
+    }
+
+    fn completions(&self, shell: Shell) -> Result<(), Exit> {
+        let (name, mut script) = (console::program(), Vec::new());
+        // The script for bash completes nothing if it is made for a name with a hyphen.
+        let plain = if shell == Shell::Bash { name.replace('-', "_") } else { name.clone() };
+        clap_complete::generate(shell, &mut self.command(|_| true), &plain, &mut script);
+        let [made, wanted] = [plain, name].map(|name| format!("-o default {name}\n"));
+        console::print_verbatim(&String::from_utf8_lossy(&script).replace(&made, &wanted))
+    }
+
     fn dispatch(&self, name: &str, matches: &ArgMatches) -> Result<(), Exit> {
         quieten_panics();
         let kind = |name: &str| self.registry.get(name).map_err(Exit::usage);
@@ -93,9 +111,11 @@ impl<'a> Program<'a> {
                 console::print(&kind(name)?.starter())
             }
             "schema" => console::print_verbatim(&format!("{:#}\n", self.registry.json_schema())),
+            "completions" => self.completions(*matches.get_one("shell").expect("clap requires it")),
             "cancel" => upkeep::cancel(arguments::folder(matches)),
             "clean" => upkeep::clean(matches),
             "unpack" => upkeep::unpack(matches),
+            ROUND_COMMAND => sweep::go_on(self.registry),
             TASK_COMMAND => slurm::task(),
             WORKER_COMMAND => slurm::worker(self.registry),
             other => unreachable!("clap knows no command {other}"),

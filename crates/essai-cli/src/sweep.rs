@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
 use essai_report::{Report, counts_text, failures_text, plural, write_index};
-use essai_sweep::slurm::{Cluster, Options, Waited};
-use essai_sweep::{Config, Counts, Flag, Plan, Registry, Session, Store, Sweep};
+use essai_sweep::slurm::{self, Cluster, Options, Waited};
+use essai_sweep::{Config, Counts, Flag, Keep, Plan, Registry, Session, Store, Sweep};
 
 use crate::console::{self, command_on};
 use crate::interrupt::{INTERRUPTED, Interrupts};
@@ -52,7 +52,27 @@ pub fn run(registry: &Registry, matches: &ArgMatches) -> Result<(), Exit> {
     if dry {
         return plans.iter().try_for_each(|(plan, folder, _)| dry_run(plan, folder));
     }
+    carry_out(plans, &place, &session, &interrupts, out)
+}
 
+/// The job that submits the next round of a detached search.
+pub fn go_on(registry: &Registry) -> Result<(), Exit> {
+    let interrupts = Interrupts::catch(RESUME.to_owned()).map_err(Exit::failed)?;
+    let slurm::Sequel { config, options, folder, threads, .. } = slurm::sequel(registry)?;
+    let session = Session::new(Some(threads))?;
+    let kept = Store::open(&folder)?.kept_by(Session::build()?, &Keep::AsBefore)?;
+    let plans = vec![(session.plan_keeping(&config, &kept)?, folder.clone(), options)];
+    let place = Place::Slurm { cluster: Cluster::connect()?, detach: true };
+    carry_out(plans, &place, &session, &interrupts, folder.parent().unwrap_or(&folder))
+}
+
+fn carry_out(
+    plans: Vec<(Plan, PathBuf, Options)>,
+    place: &Place,
+    session: &Session,
+    interrupts: &Interrupts,
+    out: &Path,
+) -> Result<(), Exit> {
     let mut courses = Vec::new();
     for (plan, folder, options) in plans {
         let sweep = Sweep::begin(plan, &folder)?;
@@ -62,21 +82,39 @@ pub fn run(registry: &Registry, matches: &ArgMatches) -> Result<(), Exit> {
         }
         courses.push(Course::new(sweep, options));
     }
-    let waited = rounds::run(&mut courses, &place, &session, &interrupts)?;
+    let waited = rounds::run(&mut courses, place, session, interrupts)?;
+    let searches: Vec<_> = courses
+        .iter()
+        .filter(|it| waited == Waited::Detached && it.error.is_none() && !it.sweep.is_last_round())
+        .map(|it| (it.sweep.clone(), it.options.clone()))
+        .collect();
     let ended = conclude(courses, waited, out);
+    // After the report, which this process must not write over that of a later round.
+    if let Place::Slurm { cluster, .. } = place {
+        searches.iter().for_each(|(sweep, options)| submit_sequel(cluster, sweep, options));
+    }
     if waited == Waited::Stopped {
         console::tell(&format!("Interrupted. {}", interrupts.advice));
     }
     ended
 }
 
+fn submit_sequel(cluster: &Cluster, sweep: &Sweep, options: &Options) {
+    let news = match cluster.submit_sequel(sweep, options) {
+        Ok(id) => format!("a search goes in rounds, and job {id} will submit the next"),
+        Err(why) => format!(
+            "{why}\nA search goes in rounds: once these jobs end, run the same command again."
+        ),
+    };
+    console::tell(&format!("{}: {news}", sweep.manifest().name));
+}
+
 /// Reports on every sweep, and gives the exit status.
 fn conclude(courses: Vec<Course>, waited: Waited, out: &Path) -> Result<(), Exit> {
     let (several, mut errors) = (courses.len() > 1, Vec::new());
-    let (mut failed, mut pending, mut unfinished) = (0, 0, false);
+    let (mut failed, mut pending) = (0, 0);
     for mut course in courses {
         errors.extend(course.error.take().map(|error| error.to_string()));
-        unfinished |= !course.sweep.is_last_round();
         let counts = report(course, waited)?;
         (failed, pending) = (failed + counts.failed, pending + counts.pending);
     }
@@ -97,11 +135,6 @@ fn conclude(courses: Vec<Course>, waited: Waited, out: &Path) -> Result<(), Exit
             console::tell(&format!(
                 "Follow the jobs with {status} and {report}; end them with {cancel}."
             ));
-            if unfinished {
-                console::tell(
-                    "A search goes in rounds: once these jobs end, run the same command again.",
-                );
-            }
             Ok(())
         }
         _ if pending > 0 => Err(Exit::failed(format!(

@@ -1,4 +1,4 @@
-use crate::lab::Lab;
+use crate::lab::{Lab, unbroken};
 
 /// Lines 2 and 3 of a config.
 const START: &str = "[params]\ndata = 'one'\n";
@@ -10,11 +10,16 @@ fn each_fault_is_shown_with_its_line_and_cause_before_any_run() {
     let thousand = format!("{:?}", (0..1000).collect::<Vec<_>>());
     let faults = [
         ("sise = 3".to_owned(), 4, "unknown key `sise`; did you mean `size`?"),
-        ("learning-rate = 0.5".into(), 4, "did you mean `learning_rate`?"),
+        ("size = 1\nSize = 2".into(), 5, "`size` is set twice"),
+        ("text = “a”".into(), 4, "curly quotes"),
+        ("size\u{a0}= 3".into(), 4, "no-break space"),
+        ("learning_rate = 0,5".into(), 4, "a decimal mark is a point"),
+        ("learning_rate = '0,5'".into(), 4, "a decimal mark is a point"),
+        ("loud = True".into(), 4, "in lower case"),
         ("zzz = 3".into(), 4, "expected one of data, recipe, size"),
         ("size = -1".into(), 4, "from 0 to 100000, not -1"),
         ("size = 2.5".into(), 4, "a whole number"),
-        ("size = '3'".into(), 4, "not \"3\""),
+        ("size = '3'".into(), 4, "not \"3\"; leave out the quotes"),
         ("size = 99999999999999999999999".into(), 4, "too large"),
         ("size = [1, 2]".into(), 4, "sweep it under [grid]"),
         ("window = 5000000000".into(), 4, "`window`"),
@@ -68,6 +73,19 @@ fn each_fault_is_shown_with_its_line_and_cause_before_any_run() {
         lab.exits(2, "sweep good.toml a.toml").says(&[&format!("a.toml:{line}:"), cause]);
     }
     assert!(lab.started().is_empty() && !lab.path("results").exists());
+}
+
+#[test]
+fn a_config_as_people_save_and_type_it_gives_the_same_runs() {
+    let clean = "seeds = 2\n[params]\ndata = 'one'\nfixed = { Alpha = 1 }\n[grid]\n\
+                 learning_rate = { from = 0, to = 0.5, count = 2 }\n[[case]]\nname = 'A'\nsize = 3";
+    let typed = "\u{feff}Kind = 'Probe'\nSEEDS = 2\n[Params]\nData = 'one'\nFixed = { Alpha = 1 }\n[Grid]\n\
+                 Learning-Rate = { From = 0, To = 0.5, Count = 2 }\n[[Case]]\nName = 'A'\nSize = 1";
+    let lab = Lab::new();
+    lab.write("a.toml", &typed.replace('\n', "\r\n"));
+    lab.ok("sweep a.toml --set SIZE=3");
+    assert_eq!(lab.read("results/a/runs.csv"), unbroken(clean));
+    assert!(lab.runs("fixed").starts_with("Alpha=1"));
 }
 
 #[test]

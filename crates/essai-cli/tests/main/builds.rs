@@ -56,10 +56,11 @@ fn keeping_a_build_does_not_keep_results_on_other_data() {
 fn cleaning_deletes_what_older_builds_left_and_nothing_else() {
     let mut lab = Lab::with_config(SAVING);
     lab.ok("sweep a.toml");
-    let (first, alone) = (build(&lab), lab.entries("results"));
+    let stored = |lab: &Lab| lab.entries("results/a/store") + lab.entries("results/a/runs");
+    let (first, alone) = (build(&lab), stored(&lab));
     let old_program = lab.rebuild("second");
     lab.ok("sweep a.toml --set size=9");
-    let before_grid = lab.entries("results");
+    let before_grid = stored(&lab);
     lab.ok("sweep a.toml");
     let (both, table) = (lab.entries("results"), lab.read("results/a/runs.csv"));
     lab.ok("status results").says(&[&format!("build {first}: not used by this sweep; 4 stored")]);
@@ -67,7 +68,7 @@ fn cleaning_deletes_what_older_builds_left_and_nothing_else() {
     assert_eq!(lab.entries("results"), both);
 
     lab.ok("clean results").says(&["deleted 4 runs"]);
-    assert_eq!(lab.entries("results"), before_grid);
+    assert_eq!(stored(&lab), before_grid);
     assert!(before_grid > alone && !lab.ok("status results").stdout.contains(&first));
     lab.ok("sweep a.toml --set size=9").says(&["nothing to do"]);
     lab.ok("sweep a.toml").says(&["nothing to do"]);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use essai_cli::{Program, clap};
 use essai_sweep::Registry;
-use essai_sweep::slurm::{TASK_COMMAND, WORKER_COMMAND};
+use essai_sweep::slurm::{ROUND_COMMAND, TASK_COMMAND, WORKER_COMMAND};
 
 use crate::probe::Probe;
 
@@ -29,6 +29,12 @@ fn program() {
 #[test]
 fn slurm_task() {
     act(|_| vec![TASK_COMMAND.to_owned()]);
+}
+
+/// ...or this one...
+#[test]
+fn slurm_round() {
+    act(|_| vec![ROUND_COMMAND.to_owned()]);
 }
 
 /// ...or this one.

@@ -1,7 +1,9 @@
 //! The command line from end to end, over a kind that can be told to misbehave.
 
 mod bad_configs;
+mod browser;
 mod builds;
+mod figures;
 mod grids;
 mod inputs;
 mod lab;

@@ -74,3 +74,29 @@ fn a_program_has_subcommands_of_its_own() {
     lab.exits(7, "own 7");
     lab.exits(2, "own x").says(&["error: x is no status"]);
 }
+
+#[test]
+#[cfg(unix)]
+fn bash_completes_commands_flags_choices_and_paths() {
+    let lab = Lab::with_config("");
+    let script = lab.ok("completions bash").stdout;
+    let name = script.lines().find_map(|line| line.trim().strip_prefix("complete -F ")).unwrap();
+    let function = name.split(' ').next().unwrap();
+    lab.write("script", &script);
+    let offered = |line: &str| {
+        let call = format!(
+            "source ./script; COMP_WORDS=({0} {line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); \
+             {function} {0} ${{COMP_WORDS[-1]}} ${{COMP_WORDS[-2]}}; echo ${{COMPREPLY[*]}}",
+            name.rsplit(' ').next().unwrap()
+        );
+        let mut bash = std::process::Command::new("bash");
+        let output = bash.args(["-c", &call]).current_dir(lab.path(".")).output().unwrap();
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    };
+    let lines = ["s", "probe --lear", "probe --recipe t", "probe --data a.", "new p"];
+    assert_eq!(
+        lines.map(offered),
+        ["sweep status schema", "--learning-rate", "thesis", "a.toml", "probe"]
+    );
+    lab.exits(2, "completions dos").says(&["zsh"]);
+}

@@ -58,6 +58,8 @@ fn a_missing_sbatch_or_an_option_that_cannot_work_is_told_before_anything_is_wri
         ("--slurm --dry-run --sbatch=--array=1-9", "--array is essai's to set"),
         ("--slurm --dry-run --sbatch=--cluster=other", "--clusters is essai's to set"),
         ("--slurm --dry-run --sbatch=other.sh", "in one piece"),
+        ("--slurm --dry-run --sbatch=--comment", "--comment needs a value"),
+        ("--slurm --dry-run --sbatch=-A", "-A needs a value"),
         ("--slurm --dry-run --sbatch=--", "in one piece"),
     ] {
         lab.exits(2, &format!("sweep a.toml {flags}")).says(&[cause]);
@@ -253,9 +255,12 @@ fn a_search_draws_and_finds_the_same_as_here_whether_it_waits_or_detaches() {
     let (waited, detached, here) = (lab(config), lab(config), Lab::with_config(config));
     here.exits(1, "sweep a.toml");
     waited.exits(1, "sweep a.toml --slurm");
-    for _round in ["first batch", "second batch", "winner"] {
-        await_end(&jobs(&detached.ok("sweep a.toml --slurm --detach"))[0]);
-    }
+    detached.ok("sweep a.toml --slurm --detach").says(&["will submit the next"]);
+    await_that(POLL, || {
+        let status = detached.ok("status results").stdout;
+        status.contains("29 runs") && !status.contains("Slurm job")
+    });
+    assert_eq!(detached.started().len(), here.started().len());
     detached.ok("report results");
     for table in ["results/a/runs.csv", "results/a/winner_runs.csv"] {
         assert_eq!(
@@ -263,4 +268,21 @@ fn a_search_draws_and_finds_the_same_as_here_whether_it_waits_or_detaches() {
             [here.read(table), here.read(table)]
         );
     }
+}
+
+#[test]
+#[ignore = "needs a Slurm cluster from .ci/local-slurm"]
+fn a_detached_search_has_one_sequel_which_does_not_bring_back_cancelled_tasks() {
+    let lab =
+        lab("params.data = 'one'\nsearch = { trials = 24, space.size = { from = 0, to = 99 } }");
+    let sequel = |ended: &Ended| {
+        ended.stderr.split_once("and job ").unwrap().1.split(' ').next().unwrap().to_owned()
+    };
+    let [first, again] = [(); 2].map(|()| lab.ok("sweep a.toml --slurm --detach --sbatch=--hold"));
+    assert_eq!(sequel(&first), sequel(&again));
+    slurm("scancel", &[&jobs(&first)[0]]);
+    slurm("scontrol", &["release", &sequel(&first)]);
+    await_end(&sequel(&first));
+    let status = lab.ok("status results").says(&["24 pending"]);
+    assert!(!status.stdout.contains("Slurm job") && lab.started().is_empty());
 }
