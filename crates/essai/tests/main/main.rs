@@ -9,5 +9,6 @@ mod folder;
 mod inspect;
 mod learn;
 mod localize;
+mod reference;
 mod robot;
 mod solve;
