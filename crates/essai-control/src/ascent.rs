@@ -1,29 +1,29 @@
 //! Rules that turn a noisy gradient into a step uphill.
 
-const MEAN_MEMORY: f64 = 0.9;
-const SQUARE_MEMORY: f64 = 0.999;
+use essai_simd::fearless_simd::f64x2;
+use essai_simd::{dispatch, level, prelude::*};
 
-/// Adam (Kingma and Ba, 2015), with a rate for each parameter.
+/// Adam, with a rate for each parameter.
 #[derive(Clone, Debug)]
 pub(crate) struct Adam {
     /// Running means of the gradient and of its square.
-    moments: Vec<(f64, f64)>,
-    steps: i32,
+    moments: Vec<[f64; 2]>,
+    steps: u32,
 }
 
 impl Adam {
     pub fn new(parameters: usize) -> Self {
-        Self { moments: vec![(0.0, 0.0); parameters], steps: 0 }
+        Self { moments: vec![[0.0; 2]; parameters], steps: 0 }
     }
 
     pub fn step(&mut self, parameters: &mut [f64], gradient: &[f64], rate: impl Fn(usize) -> f64) {
-        self.steps = self.steps.saturating_add(1);
-        let [first, second] = [MEAN_MEMORY, SQUARE_MEMORY].map(|beta| 1.0 - beta.powi(self.steps));
-        for (i, (mean, square)) in self.moments.iter_mut().enumerate() {
-            *mean += (1.0 - MEAN_MEMORY) * (gradient[i] - *mean);
-            *square += (1.0 - SQUARE_MEMORY) * (gradient[i] * gradient[i] - *square);
-            parameters[i] += rate(i) * (*mean / first) / ((*square / second).sqrt() + 1e-8);
-        }
+        self.steps += 1;
+        let rule = essai_simd::Adam::step(self.steps);
+        dispatch!(level(), simd => for (i, kept) in self.moments.iter_mut().enumerate() {
+            let mut moments = kept.map(|moment| f64x2::splat(simd, moment));
+            parameters[i] += rule.change(rate(i), f64x2::splat(simd, gradient[i]), &mut moments)[0];
+            *kept = moments.map(|moment| moment[0]);
+        });
     }
 }
 

@@ -1,31 +1,26 @@
 use std::f64::consts::PI;
 
-use essai_simd::{Real, dispatch, level, prelude::*};
+use essai_simd::{Adam, Real, dispatch, level, prelude::*};
 
 use crate::gradients::Gradients;
 use crate::lanes::{lanes, load, splat, store};
 use crate::matrix::Matrix;
 use crate::params::{Block, Params};
 
-const BETA_1: f64 = 0.9;
-const BETA_2: f64 = 0.999;
-const EPSILON: f64 = 1e-8;
-
 /// Plain gradient descent or AdamW, with optional clipping.
 #[derive(Clone, Debug)]
 pub struct Optimizer<T> {
-    adam: Option<Adam<T>>,
+    adam: Option<AdamW<T>>,
     rate_factors: Vec<f64>,
     max_norm: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
-struct Adam<T> {
+struct AdamW<T> {
     /// Running means of the gradient and of its square, by block.
     moments: Vec<[Matrix<T>; 2]>,
     weight_decay: f64,
-    /// β₁ and β₂ to the power of the steps taken.
-    powers: [f64; 2],
+    steps: u32,
 }
 
 impl<T: Real> Optimizer<T> {
@@ -42,7 +37,7 @@ impl<T: Real> Optimizer<T> {
     pub fn adamw(params: &Params<T>, weight_decay: f64) -> Self {
         let zeros = |(rows, cols)| [Matrix::zeros(rows, cols), Matrix::zeros(rows, cols)];
         let moments = params.values.iter().map(Matrix::shape).map(zeros).collect();
-        Self { adam: Some(Adam { moments, weight_decay, powers: [1.0; 2] }), ..Self::sgd(params) }
+        Self { adam: Some(AdamW { moments, weight_decay, steps: 0 }), ..Self::sgd(params) }
     }
 
     /// Scales down any gradient whose norm over all blocks exceeds `max_norm`.
@@ -58,16 +53,17 @@ impl<T: Real> Optimizer<T> {
     /// Updates the weights, and clears `gradients` for the next batch.
     pub fn step(&mut self, params: &mut Params<T>, gradients: &mut Gradients<T>, rate: f64) {
         let shrink = self.max_norm.map_or(1.0, |max| (max / gradients.norm()).min(1.0));
-        if let Some(Adam { powers, .. }) = &mut self.adam {
-            *powers = [powers[0] * BETA_1, powers[1] * BETA_2];
-        }
+        let rule = self.adam.as_mut().map(|adam| {
+            adam.steps = adam.steps.saturating_add(1);
+            Adam::step(adam.steps)
+        });
         let blocks = params.values.iter_mut().zip(gradients.drain());
         dispatch!(level(), simd => {
             for (block, (weights, gradient)) in blocks.enumerate() {
                 let (w, g) = (weights.view_mut().data, gradient.view_mut().data);
                 let rate = rate * self.rate_factors[block];
-                match &mut self.adam {
-                    Some(adam) => adam.update(simd, block, w, g, rate, shrink),
+                match self.adam.as_mut().zip(rule) {
+                    Some((adam, rule)) => adam.update(simd, rule, block, [w, g], rate, shrink),
                     None => descend(simd, w, g, rate * shrink),
                 }
             }
@@ -84,30 +80,27 @@ fn descend<S: Simd, T: Real>(simd: S, weights: &mut [T], gradient: &mut [T], rat
     }
 }
 
-impl<T: Real> Adam<T> {
+impl<T: Real> AdamW<T> {
     #[inline(always)]
     fn update<S: Simd>(
         &mut self,
         simd: S,
+        rule: Adam,
         block: usize,
-        weights: &mut [T],
-        gradient: &mut [T],
+        [weights, gradient]: [&mut [T]; 2],
         rate: f64,
         shrink: f64,
     ) {
         let real = T::from_f64;
-        let root = (1.0 - self.powers[1]).sqrt();
-        let (size, epsilon) = (real(rate * root / (1.0 - self.powers[0])), real(EPSILON * root));
         let keep = real(1.0 - rate * self.weight_decay);
         let [means, squares] = self.moments[block].each_mut().map(|m| m.view_mut().data);
         for at in (0..weights.len()).step_by(lanes::<S, T>()) {
             let g = load(simd, gradient, at) * real(shrink);
-            let m = load(simd, means, at).mul_add(real(BETA_1), g * real(1.0 - BETA_1));
-            let v = load(simd, squares, at).mul_add(real(BETA_2), g * g * real(1.0 - BETA_2));
-            let change = m * size / (v.sqrt() + epsilon);
+            let mut moments = [load(simd, means, at), load(simd, squares, at)];
+            let change = rule.change(rate, g, &mut moments);
             store::<S, T>(weights, at, load(simd, weights, at).mul_sub(keep, change));
-            store::<S, T>(means, at, m);
-            store::<S, T>(squares, at, v);
+            store::<S, T>(means, at, moments[0]);
+            store::<S, T>(squares, at, moments[1]);
             store::<S, T>(gradient, at, splat(simd, T::ZERO));
         }
     }

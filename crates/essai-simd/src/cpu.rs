@@ -4,7 +4,7 @@ use fearless_simd::Level;
 
 /// The widest instruction set that this CPU runs, detected once.
 ///
-/// On x86, the environment variable `ESSAI_SIMD` (`avx2`, `sse4.2` or `sse2`) caps it.
+/// On x86, the environment variable `ESSAI_SIMD` (`avx2` or `sse2`) caps it.
 #[inline]
 pub fn level() -> Level {
     static LEVEL: LazyLock<Level> = LazyLock::new(|| {
@@ -12,6 +12,47 @@ pub fn level() -> Level {
         capped(Level::new(), &cap.to_ascii_lowercase())
     });
     *LEVEL
+}
+
+/// `dispatch!(level(), simd => kernel(simd, ..))` compiles an expression for each instruction set,
+/// and evaluates it with that of the level.
+///
+/// SSE4.2 runs the code of SSE2: few CPUs stop there, and a fourth copy of every kernel would
+/// lengthen every build.
+#[cfg(target_arch = "x86_64")]
+#[macro_export]
+macro_rules! dispatch {
+    (@with $token:expr, $simd:pat => $body:expr) => {{
+        let token = $token;
+        let $simd = token;
+        $crate::prelude::Simd::vectorize(
+            token,
+            #[inline(always)]
+            || $body,
+        )
+    }};
+    ($level:expr, $simd:pat => $body:expr) => {
+        match $level {
+            $crate::Level::Avx512(token) => $crate::dispatch!(@with token, $simd => $body),
+            $crate::Level::Avx2(token) => $crate::dispatch!(@with token, $simd => $body),
+            level => {
+                $crate::dispatch!(@with level.as_sse2().expect("x86-64 has SSE2"), $simd => $body)
+            }
+        }
+    };
+}
+
+/// Starts to bring `items[at]` into the second-level cache, without waiting for it. `at` may be
+/// past the end.
+#[inline(always)]
+#[allow(unsafe_code, unused_variables)]
+pub fn prefetch<T>(items: &[T], at: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has this instruction, which reads nothing and faults at no address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(items.as_ptr().wrapping_add(at).cast());
+    }
 }
 
 #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]

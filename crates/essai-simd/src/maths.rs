@@ -90,14 +90,6 @@ pub fn tanh<S: Simd, V: SimdFloat<S, Element: Real>>(x: V) -> V {
     minus_one / (minus_one + constant(x, 2.0))
 }
 
-/// `1 / (1 + e⁻ˣ)`. It never falls below `e⁻⁸⁰` in `f32`, or `e⁻⁷⁰⁰` in `f64`.
-#[inline(always)]
-pub fn sigmoid<S: Simd, V: SimdFloat<S, Element: Real>>(x: V) -> V {
-    let limit = constant(x, if size_of::<V::Element>() == 4 { 80.0 } else { 700.0 });
-    let (scale, q) = exp_parts((-x).clamp(-limit, limit));
-    scale.mul_add(q, scale + constant(x, 1.0)).recip()
-}
-
 /// The natural logarithm: −∞ at 0, and NaN below.
 #[inline(always)]
 pub fn ln<S: Simd, V: SimdFloat<S, Element: Real>>(x: V) -> V {
@@ -125,12 +117,12 @@ mod tests {
     use super::*;
     use crate::{Vector, dispatch, level};
 
-    /// exp, tanh, sigmoid and ln of `x`.
-    fn ours<T: Real>(x: f64) -> [f64; 4] {
+    /// exp, tanh and ln of `x`.
+    fn ours<T: Real>(x: f64) -> [f64; 3] {
         #[inline(always)]
-        fn all<S: Simd, T: Real>(simd: S, x: T) -> [f64; 4] {
+        fn all<S: Simd, T: Real>(simd: S, x: T) -> [f64; 3] {
             let x = Vector::<S, T>::splat(simd, x);
-            [exp(x), tanh(x), sigmoid(x), ln(x)].map(|y| y[0].to_f64())
+            [exp(x), tanh(x), ln(x)].map(|y| y[0].to_f64())
         }
         dispatch!(level(), simd => all(simd, T::from_f64(x)))
     }
@@ -138,7 +130,7 @@ mod tests {
     fn agrees_with_std<T: Real>(tolerance: f64) {
         for k in -4000..4000 {
             let x = T::from_f64(f64::from(k).powi(3) * 1.2e-9).to_f64();
-            let exact = [x.exp(), x.tanh(), 1.0 / (1.0 + (-x).exp()), x.ln()];
+            let exact = [x.exp(), x.tanh(), x.ln()];
             for (ours, exact) in ours::<T>(x).into_iter().zip(exact) {
                 let close = ours == exact || (ours - exact).abs() <= tolerance * exact.abs();
                 assert!(close || ours.is_nan() && exact.is_nan(), "at {x}: {ours} for {exact}");
@@ -155,11 +147,11 @@ mod tests {
     #[test]
     fn extremes_saturate_and_nan_spreads() {
         for ours in [ours::<f32>, ours::<f64>] {
-            assert_eq!(ours(f64::INFINITY), [f64::INFINITY, 1.0, 1.0, f64::INFINITY]);
+            assert_eq!(ours(f64::INFINITY), [f64::INFINITY, 1.0, f64::INFINITY]);
             assert_eq!(ours(f64::NEG_INFINITY)[..2], [0.0, -1.0]);
             assert!(ours(f64::NAN).iter().all(|y| y.is_nan()));
         }
-        assert!((ours::<f64>(1e-320)[3] - 1e-320_f64.ln()).abs() < 1e-12);
+        assert!((ours::<f64>(1e-320)[2] - 1e-320_f64.ln()).abs() < 1e-12);
         assert!((ours::<f64>(700.0)[0] / 700_f64.exp() - 1.0).abs() < 1e-15);
     }
 }
