@@ -1,40 +1,9 @@
-//! Small neural networks for one CPU core, with hand-written backpropagation.
+#![doc = include_str!("../README.md")]
 //!
-//! All weights live in one [`Params`]; a layer ([`Dense`], [`Perceptron`], [`Cell`]) is a handle
-//! into it. A batch is a [`Matrix`] with one example a row. Everything is generic over `f32` and
-//! `f64`, so the code that trains is the code that finite differences check.
-//!
-//! ```
-//! use essai_nn::{Activation, Gradients, Matrix, Optimizer, Params, Perceptron};
-//! use essai_nn::{argmax, rand::SeedableRng, softmax_cross_entropy};
-//!
-//! let mut rng = rand_pcg::Pcg64::seed_from_u64(0);
-//! let mut params = Params::<f32>::new();
-//! let net = Perceptron::new(&mut params, "xor", &[2, 8, 2], Activation::Tanh, &mut rng);
-//! let inputs = Matrix::from_rows(&[[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]);
-//! let labels = [0, 1, 1, 0];
-//!
-//! let (mut pass, mut losses) = (net.pass(), [0.0; 4]);
-//! let mut gradients = Gradients::new(&params);
-//! let mut optimizer = Optimizer::adamw(&params, 0.0);
-//! for _ in 0..300 {
-//!     let scores = net.forward(&params, inputs.view(), &mut pass);
-//!     softmax_cross_entropy(scores, &labels, &[0.25; 4], &mut losses);
-//!     net.backward(&params, &mut gradients, inputs.view(), &mut pass);
-//!     optimizer.step(&mut params, &mut gradients, 0.05);
-//! }
-//! let scores = net.forward(&params, inputs.view(), &mut pass);
-//! assert!((0..4).all(|i| argmax(scores.row(i)) == labels[i]));
-//! ```
-//!
-//! `examples/recall.rs` trains a recurrent cell and saves it.
-//!
+//! The layers are [`Dense`], [`Perceptron`] and [`Cell`]; `examples/first_nn.rs` trains a cell and
+//! saves it.
 //! For a batch of [`Images`] there are [`Conv`], [`Pool`] and [`BatchNorm`], a [`ConvNet`] made of
 //! them, and the forward pass of a pretrained [`ResNet18`].
-//!
-//! # Panics
-//!
-//! Shapes that do not fit are a fault of the calling program, and panic. Bad files never do.
 
 mod cell;
 mod conv;

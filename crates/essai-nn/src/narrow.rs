@@ -47,7 +47,7 @@ impl<T: Real> Panel<'_, T> {
                 #[inline(always)]
                 || self.add_narrow_transposed(simd, columns),
             );
-        } else if shares {
+        } else if const { has_32_registers::<S, T>() } && shares {
             apart(
                 simd,
                 #[inline(always)]
@@ -146,6 +146,7 @@ impl<T: Real> Panel<'_, T> {
                 a_first: column,
                 b: part,
                 b_first: top,
+                streams: false,
             };
             panel.fill_vectors::<S, true>(simd, count.div_ceil(lanes::<S, T>()));
             let outs = self.out[top * out_stride..].chunks_exact_mut(out_stride);

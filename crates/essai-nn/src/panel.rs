@@ -1,6 +1,6 @@
 //! The inner loops of a matrix product: tiles of sums held in registers.
 
-use essai_simd::{Real, Vector, prelude::*};
+use essai_simd::{Real, Vector, prefetch, prelude::*};
 
 use crate::lanes::{add, lanes, load, splat, store};
 use crate::matrix::View;
@@ -32,6 +32,9 @@ pub(crate) struct Panel<'a, T> {
     /// The right factor, one row for each term, and its first column that counts.
     pub b: View<'a, T>,
     pub b_first: usize,
+    /// Whether the right factor is part of a long stream from memory, whose next rows should be
+    /// fetched while these are used.
+    pub streams: bool,
 }
 
 /// A tile keeps its sums in registers. AVX-512 and NEON have 32 of them, older x86 only 16.
@@ -53,17 +56,22 @@ impl<T: Real> Panel<'_, T> {
         simd: S,
         mut vectors: usize,
     ) {
-        let roomy = has_32_registers::<S, T>();
-        let widest = if roomy { 4 } else { 3 };
+        let widest = if has_32_registers::<S, T>() { 4 } else { 3 };
         while vectors > 0 {
             let width = if vectors == widest + 1 { widest - 1 } else { vectors.min(widest) };
-            match (width, roomy) {
-                (1, _) => self.fill::<S, 8, 1, TRANSPOSED>(simd),
-                (2, true) => self.fill::<S, 8, 2, TRANSPOSED>(simd),
-                (3, true) => self.fill::<S, 8, 3, TRANSPOSED>(simd),
-                (_, true) => self.fill::<S, 6, 4, TRANSPOSED>(simd),
-                (2, false) => self.fill::<S, 6, 2, TRANSPOSED>(simd),
-                (_, false) => self.fill::<S, 4, 3, TRANSPOSED>(simd),
+            // A constant condition keeps the other CPUs' tiles from being compiled at all.
+            if width == 1 {
+                self.fill::<S, 8, 1, TRANSPOSED>(simd);
+            } else if const { has_32_registers::<S, T>() } {
+                match width {
+                    2 => self.fill::<S, 8, 2, TRANSPOSED>(simd),
+                    3 => self.fill::<S, 8, 3, TRANSPOSED>(simd),
+                    _ => self.fill::<S, 6, 4, TRANSPOSED>(simd),
+                }
+            } else if width == 2 {
+                self.fill::<S, 6, 2, TRANSPOSED>(simd);
+            } else {
+                self.fill::<S, 4, 3, TRANSPOSED>(simd);
             }
             self.column += width * lanes::<S, T>();
             vectors -= width;
@@ -80,7 +88,10 @@ impl<T: Real> Panel<'_, T> {
             #[inline(always)]
             || {
                 let row = self.tiles::<S, ROWS, WIDTH, TRANSPOSED>(simd, 0);
-                let row = self.tiles::<S, 4, WIDTH, TRANSPOSED>(simd, row);
+                let row = match const { ROWS > 4 } {
+                    true => self.tiles::<S, 4, WIDTH, TRANSPOSED>(simd, row),
+                    false => row,
+                };
                 let row = self.tiles::<S, 2, WIDTH, TRANSPOSED>(simd, row);
                 self.tiles::<S, 1, WIDTH, TRANSPOSED>(simd, row);
             },
@@ -98,6 +109,8 @@ impl<T: Real> Panel<'_, T> {
         let Self { rows, column, a, a_stride, a_first, b, b_first, .. } = *self;
         let lanes = lanes::<S, T>();
         while row + ROWS <= rows {
+            // Each tile fetches one of the four vectors of every row that follows this panel.
+            let ahead = if self.streams { b.data.len() + row / 6 % 4 * lanes } else { 0 };
             let mut sums = [self.first_sums::<S, WIDTH>(simd); ROWS];
             // A small tile would wait on its own last sum, so its terms take turns among several.
             let extra = if TRANSPOSED { 0 } else { (8 / (ROWS * WIDTH)).clamp(1, 4) - 1 };
@@ -113,6 +126,9 @@ impl<T: Real> Panel<'_, T> {
                 let b_row;
                 (b_row, b_rest) = b_rest.split_at(b.stride);
                 let b_row = &b_row[b_first + column..][..WIDTH * lanes];
+                if WIDTH == 4 && !TRANSPOSED {
+                    prefetch(b_row, ahead);
+                }
                 let mut a_column = a;
                 if TRANSPOSED {
                     (a_column, a_rest) = a_rest.split_at(a_stride);

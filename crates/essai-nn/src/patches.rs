@@ -23,18 +23,8 @@ impl<T: Real> Default for Patches<T> {
     }
 }
 
-/// Images that can be read a line at a time.
-pub(crate) trait Lines<T> {
-    fn shape(&self) -> [usize; 4];
+impl<T: Real> Images<T> {
     /// Writes line `y` of an image to `out`, with no gap between pixels.
-    fn copy_line(&self, image: usize, y: usize, out: &mut [T]);
-}
-
-impl<T: Real> Lines<T> for Images<T> {
-    fn shape(&self) -> [usize; 4] {
-        self.shape()
-    }
-
     fn copy_line(&self, image: usize, y: usize, out: &mut [T]) {
         let line = self.pixels().slice(self.index(image, y, 0)..self.index(image, y + 1, 0));
         let pixels = line.data.chunks_exact(line.stride);
@@ -60,7 +50,7 @@ impl<T: Real> Patches<T> {
     pub(crate) fn unfold(
         &mut self,
         kernel: Kernel,
-        input: &dyn Lines<T>,
+        input: &Images<T>,
         take: &mut dyn FnMut(usize, View<T>),
     ) {
         let [count, height, width, channels] = input.shape();

@@ -13,16 +13,30 @@ use crate::panel::{DEPTH, Onto, Panel};
 
 /// `out = onto + a b`.
 #[track_caller]
+#[inline]
 pub(crate) fn product<T: Real>(out: ViewMut<T>, onto: Onto<T>, a: View<T>, b: View<T>) {
+    multiply(out, onto, a, b, false);
+}
+
+/// The same, for a `b` that comes from memory and is followed there by the next product's.
+#[track_caller]
+pub(crate) fn streamed_product(out: ViewMut<f32>, onto: Onto<f32>, a: View<f32>, b: View<f32>) {
+    multiply(out, onto, a, b, true);
+}
+
+// Never inlined, so that other crates share these kernels and do not compile them again.
+#[track_caller]
+#[inline(never)]
+fn multiply<T: Real>(out: ViewMut<T>, onto: Onto<T>, a: View<T>, b: View<T>, streams: bool) {
     assert_eq!((a.rows, a.cols, b.cols), (out.rows, b.rows, out.cols), "shapes do not fit");
-    dispatch!(level(), simd => panels::<_, T, false>(simd, out, onto, a, b));
+    dispatch!(level(), simd => panels::<_, T, false>(simd, out, onto, a, b, streams));
 }
 
 /// `out += aᵀ b`.
 #[track_caller]
 pub(crate) fn add_transposed_product<T: Real>(out: ViewMut<T>, a: View<T>, b: View<T>) {
     assert_eq!((a.cols, a.rows, b.cols), (out.rows, b.rows, out.cols), "shapes do not fit");
-    dispatch!(level(), simd => panels::<_, T, true>(simd, out, Onto::Output, a, b));
+    dispatch!(level(), simd => panels::<_, T, true>(simd, out, Onto::Output, a, b, false));
 }
 
 #[inline(always)]
@@ -32,6 +46,7 @@ fn panels<S: Simd, T: Real, const TRANSPOSED: bool>(
     mut onto: Onto<T>,
     a: View<T>,
     b: View<T>,
+    streams: bool,
 ) {
     if out.rows == 0 {
         return;
@@ -50,6 +65,7 @@ fn panels<S: Simd, T: Real, const TRANSPOSED: bool>(
             a_first: if TRANSPOSED { 0 } else { first },
             b: b.slice(first..b.rows.min(first + DEPTH)),
             b_first: 0,
+            streams,
         };
         if is_narrow {
             panel.fill_narrow::<S, TRANSPOSED>(simd, whole, rest);

@@ -2,15 +2,16 @@
 
 use essai_simd::{Vector, dispatch, level, prelude::*};
 
-use super::{Finish, winograd};
+use super::winograd::Filters;
+use super::{Finish, stem};
 use crate::file::{FileError, WeightFile};
 use crate::images::{Images, Kernel};
 use crate::lanes::{lanes, load, splat, store};
 use crate::matrix::Matrix;
 use crate::norm::EPSILON;
 use crate::panel::Onto;
-use crate::patches::{Lines, Patches};
-use crate::product::product;
+use crate::patches::Patches;
+use crate::product::streamed_product;
 
 /// Output channels in one product. Weights are stored in strips of this width, so that a product
 /// reads them in one stream.
@@ -18,23 +19,38 @@ pub(super) const STRIP: usize = 64;
 
 #[derive(Clone, Debug)]
 pub(super) struct Layer {
-    kernel: Kernel,
-    /// Laid out as a [`Conv`](crate::Conv)'s weights, or as [`winograd::filters`] gives them.
-    pub strips: Vec<Matrix<f32>>,
-    pub bias: Vec<f32>,
+    method: Method,
+    bias: Vec<f32>,
+}
+
+#[derive(Clone, Debug)]
+enum Method {
+    /// A product of patches and strips, each laid out as a [`Conv`](crate::Conv)'s weights.
+    Direct(Kernel, Vec<Matrix<f32>>),
+    Block(Filters<3, 4>),
+    /// Over the image that [`stem::fold`] makes.
+    Stem(Filters<4, 3>),
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Scratch {
     patches: Patches<f32>,
+    pub corners: Vec<[usize; 3]>,
     pub tiles: Matrix<f32>,
+    pub columns: Matrix<f32>,
     pub products: Matrix<f32>,
 }
 
 impl Default for Scratch {
     fn default() -> Self {
         let (tiles, products) = (Matrix::zeros(0, 0), Matrix::zeros(0, STRIP));
-        Self { patches: Patches::default(), tiles, products }
+        Self {
+            patches: Patches::default(),
+            corners: Vec::new(),
+            columns: tiles.clone(),
+            tiles,
+            products,
+        }
     }
 }
 
@@ -58,21 +74,33 @@ impl Layer {
             scale[c] /= (variance[c] + EPSILON as f32).sqrt();
             bias[c] -= scale[c] * mean[c];
         }
-        let taps = height * width;
-        let strip = |(weights, scale): (&[f32], &[f32])| {
-            let mut strip = Matrix::zeros(taps * inputs, STRIP);
-            for from in 0..taps * inputs {
-                let row = strip.row_mut(from % taps * inputs + from / taps);
-                for (c, weight) in row.iter_mut().enumerate() {
-                    *weight = scale[c] * weights[c * taps * inputs + from];
-                }
-            }
-            if kernel == winograd::KERNEL { winograd::filters(&strip) } else { strip }
+        let weight = |output: usize, input: usize, u: usize, v: usize| {
+            scale[output] * weights[((output * inputs + input) * height + u) * width + v]
         };
-        let strips = weights.chunks(STRIP * taps * inputs).zip(scale.chunks(STRIP)).map(strip);
-        Ok(Self { kernel, strips: strips.collect(), bias })
+        let method = if kernel == stem::KERNEL {
+            let folded = |output, input, u, v| {
+                stem::unfolded(input, u, v).map_or(0.0, |[c, u, v]| weight(output, c, u, v))
+            };
+            Method::Stem(Filters::new(stem::CHANNELS, outputs, folded))
+        } else if kernel == Kernel::square(3, 1, 1) {
+            Method::Block(Filters::new(inputs, outputs, weight))
+        } else {
+            let strip = |left: usize| {
+                let mut strip = Matrix::zeros(height * width * inputs, STRIP);
+                for (at, row) in strip.view_mut().rows_mut().enumerate() {
+                    let (tap, input) = (at / inputs, at % inputs);
+                    for (output, entry) in (left..).zip(row) {
+                        *entry = weight(output, input, tap / width, tap % width);
+                    }
+                }
+                strip
+            };
+            Method::Direct(kernel, (0..outputs).step_by(STRIP).map(strip).collect())
+        };
+        Ok(Self { method, bias })
     }
 
+    /// Gives `y` its shape and its values.
     pub fn apply(
         &self,
         x: &Images<f32>,
@@ -80,28 +108,18 @@ impl Layer {
         finish: Finish,
         scratch: &mut Scratch,
     ) {
-        if self.kernel == winograd::KERNEL {
-            y.reshape(self.kernel.output(x.shape(), self.bias.len()));
-            winograd::convolve(self, x, y, finish, scratch);
-        } else {
-            self.direct(x, y, finish, scratch);
-        }
-    }
-
-    /// The convolution as a product of patches and weights.
-    pub fn direct(
-        &self,
-        x: &dyn Lines<f32>,
-        y: &mut Images<f32>,
-        finish: Finish,
-        scratch: &mut Scratch,
-    ) {
-        y.reshape(self.kernel.output(x.shape(), self.bias.len()));
+        let (kernel, strips) = match &self.method {
+            Method::Block(filters) => return filters.convolve(&self.bias, x, y, finish, scratch),
+            Method::Stem(filters) => return filters.convolve(&self.bias, x, y, finish, scratch),
+            Method::Direct(kernel, strips) => (*kernel, strips),
+        };
+        y.reshape(kernel.output(x.shape(), self.bias.len()));
         let (out, products) = (y.pixels_mut(), &mut scratch.products);
-        scratch.patches.unfold(self.kernel, x, &mut |first, patches| {
+        scratch.patches.unfold(kernel, x, &mut |first, patches| {
             products.set_rows(patches.rows);
-            for (left, strip) in (0..).step_by(STRIP).zip(&self.strips) {
-                product(products.view_mut(), Onto::Row(&self.bias[left..]), patches, strip.view());
+            for (left, strip) in (0..).step_by(STRIP).zip(strips) {
+                let bias = Onto::Row(&self.bias[left..]);
+                streamed_product(products.view_mut(), bias, patches, strip.view());
                 let rows = products.view().data.as_chunks::<STRIP>().0;
                 dispatch!(level(), simd => for (i, row) in (first..).zip(rows) {
                     finish.write_strip(simd, row, &mut out.data[i * out.stride + left..][..STRIP]);

@@ -1,6 +1,8 @@
 //! The forward pass of a pretrained ResNet-18.
 
 mod layer;
+mod stem;
+mod transform;
 mod winograd;
 
 use layer::{Layer, Scratch};
@@ -8,12 +10,8 @@ use layer::{Layer, Scratch};
 use crate::file::{FileError, WeightFile};
 use crate::images::{Images, Kernel};
 use crate::matrix::Matrix;
-use crate::patches::Lines;
 use crate::pool::Pool;
 
-/// The mean and standard deviation of ImageNet's red, green and blue, from 0 to 1.
-const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
-const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
 /// The first blocks have large images and few weights, so they take one image at a time. The rest
 /// take the whole batch, to read their weights once.
 const EARLY_BLOCKS: usize = 4;
@@ -38,6 +36,7 @@ struct Residual {
 /// Working memory for a [`ResNet18`], to be reused from one batch to the next.
 #[derive(Clone, Debug, Default)]
 pub struct ResNetPass {
+    folded: Images<f32>,
     image: Images<f32>,
     batch: Images<f32>,
     between: Images<f32>,
@@ -95,7 +94,7 @@ impl ResNet18 {
         width: usize,
         pass: &'a mut ResNetPass,
     ) -> &'a Matrix<f32> {
-        let ResNetPass { image, batch, between, spare, scratch } = pass;
+        let ResNetPass { folded, image, batch, between, spare, scratch } = pass;
         let (early, late) = self.blocks.split_at(EARLY_BLOCKS);
         if images.is_empty() {
             spare.reshape([0, 1, 1, Self::FEATURES]);
@@ -103,7 +102,8 @@ impl ResNet18 {
         }
         for (i, &bytes) in images.iter().enumerate() {
             assert_eq!(bytes.len(), 3 * height * width, "an image has another size");
-            self.stem.direct(&Photograph { bytes, height, width }, between, RECTIFY, scratch);
+            stem::fold(bytes, height, width, folded);
+            self.stem.apply(folded, between, RECTIFY, scratch);
             Pool::Max(Kernel::square(3, 2, 1)).forward(between, image);
             early.iter().for_each(|block| block.apply(image, between, spare, scratch));
             let ([_, height, width, channels], from) = (image.shape(), image.pixels());
@@ -146,25 +146,5 @@ impl Residual {
             std::mem::swap(x, spare);
         }
         self.second.apply(between, x, Finish { adds: true, floor: 0.0 }, scratch);
-    }
-}
-
-struct Photograph<'a> {
-    bytes: &'a [u8],
-    height: usize,
-    width: usize,
-}
-
-impl Lines<f32> for Photograph<'_> {
-    fn shape(&self) -> [usize; 4] {
-        [1, self.height, self.width, 3]
-    }
-
-    fn copy_line(&self, _image: usize, y: usize, out: &mut [f32]) {
-        let scale = DEVIATION.map(|deviation| 1.0 / (255.0 * deviation));
-        let line = self.bytes[3 * y * self.width..].as_chunks::<3>().0;
-        for (out, rgb) in out.as_chunks_mut::<3>().0.iter_mut().zip(line) {
-            *out = std::array::from_fn(|c| (f32::from(rgb[c]) - 255.0 * MEAN[c]) * scale[c]);
-        }
     }
 }

@@ -302,7 +302,8 @@ impl Torch {
 
 #[test]
 fn resnet_matches_plain_loops_and_refuses_other_networks() {
-    // No side is a whole number of tiles, and the first stage has several rounds of them.
+    // No side is a whole number of tiles, and the first stage has several rounds of them. The last
+    // stage has one tile an image, so only the largest batch uses its stored transforms.
     let (rng, shape) = (&mut Pcg64::seed_from_u64(9), [2, 51, 81, 3]);
     let bytes: Vec<u8> = (0..shape.iter().product()).map(|_| rng.random()).collect();
     let mut torch = Torch::default();
@@ -314,6 +315,9 @@ fn resnet_matches_plain_loops_and_refuses_other_networks() {
         let error = plain(net.features(&images[..count], 51, 81, pass)) - exact.rows(0, count);
         assert!(error.norm() < 1e-5 * exact.norm(), "{}", error.norm() / exact.norm());
     }
+
+    let many = plain(net.features(&images.repeat(3), 51, 81, pass));
+    assert!((many.rows(4, 2) - &exact).norm() < 1e-5 * exact.norm());
 
     torch.0.retain(|name, _| !name.starts_with("layer") || name.starts_with("layer1"));
     assert!(torch.read().unwrap_err().to_string().contains("layer2.0.conv1.weight"));

@@ -1,8 +1,8 @@
 //! Trains a GRU to name the first symbol of a sequence, then saves it and loads it back.
 //!
-//! `cargo run --release -p essai-nn --example recall`
+//! `cargo run --release -p essai-nn --example first_nn`
 
-use essai_nn::rand::{RngExt, SeedableRng};
+use essai_nn::rand::{RngExt, SeedableRng, rngs::SmallRng};
 use essai_nn::{Cell, CellKind, Dense, Gradients, Matrix, Optimizer, Params, WeightFile};
 use essai_nn::{softmax_cross_entropy, warmup_cosine};
 
@@ -13,7 +13,7 @@ const BATCH: usize = 32;
 const STEPS: u64 = 600;
 
 fn main() -> Result<(), essai_nn::FileError> {
-    let mut rng = rand_pcg::Pcg64::seed_from_u64(0);
+    let mut rng = SmallRng::seed_from_u64(0);
     let mut params = Params::<f32>::new();
     let cell = Cell::new(&mut params, "cell", CellKind::Gru, HIDDEN, &mut rng);
     let input = Dense::new(&mut params, "input", SYMBOLS, cell.drive_width(), &mut rng);
@@ -64,6 +64,8 @@ fn main() -> Result<(), essai_nn::FileError> {
             println!("step {update:3}: loss {:.4}", losses.iter().sum::<f32>() / BATCH as f32);
         }
     }
+
+    assert!(losses.iter().all(|&loss| loss < 0.1), "the first symbol was not recalled");
 
     let bytes = params.to_safetensors("recall")?;
     WeightFile::parse(&bytes)?.load_into(&mut params)?;
