@@ -143,8 +143,14 @@ impl Controller {
                 let points = nearest_inside(domain, points);
                 let step =
                     |at: usize| scheme.step * values.pace_at(&points[at * domain.dimension()..]);
-                let best =
+                let mut best =
                     LookAhead::new(&*self.problem, *scheme)?.best_with(&points, step, values)?;
+                if let Some(brief) = scheme.brief() {
+                    let others = LookAhead::new(&*self.problem, brief)?.best(&points, values)?;
+                    for (best, other) in best.iter_mut().zip(others) {
+                        *best = if other.value > best.value { other } else { *best };
+                    }
+                }
                 Ok(best.into_iter().map(|choice| take(choice.action)).collect())
             }
             Policy::Learned(learned) => {

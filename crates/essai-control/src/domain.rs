@@ -1,5 +1,6 @@
 //! All that a problem states besides its functions.
 
+use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -128,6 +129,11 @@ impl Domain {
     /// The start or, without one, the middle of the box.
     pub fn start_or_middle(&self) -> Vec<f64> {
         self.start.clone().unwrap_or_else(|| self.axes.iter().map(|axis| axis.at(0.5)).collect())
+    }
+
+    /// A uniform draw from the box.
+    pub fn random_state(&self, rng: &mut impl Rng) -> Vec<f64> {
+        self.axes.iter().map(|axis| axis.at(rng.random())).collect()
     }
 
     /// Refuses a domain that no method can use. Every solver does this first.

@@ -35,11 +35,14 @@ pub(crate) fn simplex(
 ///
 /// Both ends of an axis are nodes, except that on a periodic axis they are one and the same.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Shape", into = "Shape")]
+#[serde(try_from = "Shape")]
 pub struct Grid {
+    #[serde(flatten)]
     shape: Shape,
     /// For each axis, the cells, and the cells in a unit of length.
+    #[serde(skip)]
     cells: Vec<(usize, f64)>,
+    #[serde(skip)]
     count: usize,
 }
 
@@ -47,12 +50,6 @@ pub struct Grid {
 struct Shape {
     axes: Vec<Axis>,
     nodes: Vec<usize>,
-}
-
-impl From<Grid> for Shape {
-    fn from(grid: Grid) -> Self {
-        grid.shape
-    }
 }
 
 impl TryFrom<Shape> for Grid {
@@ -93,6 +90,11 @@ impl Grid {
         domain.check()?;
         let nodes = if let [all] = nodes { vec![*all; domain.dimension()] } else { nodes.to_vec() };
         Shape { axes: domain.axes.clone(), nodes }.try_into()
+    }
+
+    /// The nodes on each axis that are usually enough, and quickly solved, in this many dimensions.
+    pub fn suggested_nodes(dimension: usize) -> usize {
+        [1025, 65, 33, 17, 9, 5].get(dimension.saturating_sub(1)).copied().unwrap_or(3)
     }
 
     /// How many nodes there are in all.

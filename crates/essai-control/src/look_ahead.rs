@@ -29,12 +29,16 @@ pub struct Scheme {
     /// Whether a pair of branches is shortened, both alike, when one would overshoot the end of the
     /// episode. The error of an exit by noise is then of order τ, and not √τ.
     pub trim: bool,
+    /// A controller, though not the chain, also weighs holds of τ/2, τ/4 and τ/8 that last at least
+    /// this long, which times its switches better. It should exceed the time between decisions.
+    #[serde(default)]
+    pub briefest: Option<f64>,
 }
 
 impl Scheme {
     /// One hold of `step`, in one substep, with branches that are not trimmed.
     pub fn new(step: f64) -> Self {
-        Self { step, substeps: 1, holds: 1, branches: true, trim: false }
+        Self { step, substeps: 1, holds: 1, branches: true, trim: false, briefest: None }
     }
 
     /// Sets the substeps.
@@ -63,10 +67,19 @@ impl Scheme {
         Error::unless_positive("step", self.step)?;
         Error::unless_within("substeps", self.substeps, 1..=1000)?;
         Error::unless_within("holds", self.holds, 1..=12)?;
+        self.briefest.map_or(Ok(()), |time| Error::unless_positive("briefest", time))?;
         if self.holds > 1 && self.noises(problem) > 0 {
             return Err(Error::invalid("holds", "must be 1 for a problem with noise"));
         }
         Ok(())
+    }
+
+    /// The look-ahead over the holds shorter than τ, if there are any.
+    pub(crate) fn brief(&self) -> Option<Self> {
+        let halvings = ((self.step / self.briefest?).log2() as usize).min(3);
+        let (step, substeps) =
+            (self.step / f64::from(1 << halvings), self.substeps.div_ceil(1 << halvings));
+        (halvings > 0).then_some(Self { step, substeps, holds: halvings, briefest: None, ..*self })
     }
 
     /// How many pairs of an action and a hold there are.

@@ -5,7 +5,7 @@ use rand_distr::{Distribution, StandardNormal};
 
 use crate::flow::Flow;
 use crate::problem::{exit_reward, noise};
-use crate::{Controller, Error, Problem};
+use crate::{Controller, Domain, Error, Problem, crossing_time};
 
 /// The most decisions in one episode.
 const MAX_DECISIONS: f64 = 1e7;
@@ -43,6 +43,19 @@ impl Rollout {
         Self { period, duration }
     }
 
+    /// Times that suit `problem`, for this `duration` or else until the horizon, or until the
+    /// discount leaves next to nothing.
+    pub fn suggested(problem: &dyn Problem, duration: Option<f64>) -> Result<Self, Error> {
+        let (domain, crossing) = (problem.domain(), crossing_time(problem)?);
+        let (lifetimes, decisions) = if domain.noises > 0 { (7.0, 1e4) } else { (10.0, 5e4) };
+        let lifetime =
+            if domain.discount_rate > 0.0 { 1.0 / domain.discount_rate } else { 5.0 * crossing };
+        let duration = duration.or(domain.horizon).unwrap_or(lifetimes * lifetime);
+        // A long episode makes no more than those decisions, unless they would be far too coarse.
+        let least = (duration / decisions).min(crossing.min(lifetime) / 16.0);
+        Ok(Self::new(fine_period(domain, crossing).max(least), duration))
+    }
+
     /// Refuses times that are not positive, or that make more than ten million decisions.
     pub fn check(&self) -> Result<(), Error> {
         Error::unless_positive("period", self.period)?;
@@ -61,15 +74,28 @@ impl Rollout {
         episodes: usize,
         rng: &mut impl Rng,
     ) -> Result<Vec<Episode>, Error> {
+        controller.problem().domain().check_state("start", start)?;
+        self.run_each(controller, &vec![start.to_vec(); episodes], rng)
+    }
+
+    /// Runs an episode from each of `starts`, side by side.
+    pub(crate) fn run_each(
+        &self,
+        controller: &Controller,
+        starts: &[Vec<f64>],
+        rng: &mut impl Rng,
+    ) -> Result<Vec<Episode>, Error> {
         let problem = &**controller.problem();
         let domain = problem.domain();
         self.check()?;
-        domain.check_state("start", start)?;
         let horizon = domain.horizon.filter(|&horizon| horizon <= self.duration);
         let stop = horizon.unwrap_or(self.duration);
-        let first =
-            Episode { times: vec![0.0], states: vec![start.to_vec()], ..Episode::default() };
-        let mut all = vec![first; episodes];
+        let first = |start: &Vec<f64>| Episode {
+            times: vec![0.0],
+            states: vec![start.clone()],
+            ..Episode::default()
+        };
+        let mut all: Vec<Episode> = starts.iter().map(first).collect();
         let mut flow = Flow::new(problem);
         let mut sigma = vec![0.0; domain.noises * domain.dimension()];
         let decisions = (stop / self.period - 1e-9).ceil().max(1.0) as usize;
@@ -107,6 +133,13 @@ impl Rollout {
         }
         Ok(all)
     }
+}
+
+/// A time between decisions that is short beside both the `crossing` time and the discount's own.
+pub(crate) fn fine_period(domain: &Domain, crossing: f64) -> f64 {
+    // A mean over noisy episodes is rough whatever the period, and costs many of them.
+    let fineness = if domain.noises > 0 { 32.0 } else { 200.0 };
+    crossing.min(domain.discount_rate.abs().recip()) / fineness
 }
 
 /// Adds to `x` the noise of a time `dt`, and tells whether the episode ends there.

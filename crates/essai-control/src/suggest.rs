@@ -5,7 +5,8 @@ use rand_pcg::Pcg64;
 
 use crate::flow::{Flow, LANES};
 use crate::problem::noise;
-use crate::{Definition, Domain, Error, Problem, Scheme};
+use crate::rollout::fine_period;
+use crate::{Definition, Edge, Error, Problem, Scheme};
 
 const PROBES: usize = 256;
 /// The most holds to suggest. The longest, of 32 steps, sets the cost.
@@ -23,19 +24,17 @@ impl Scheme {
     /// three, the shortest of `T/4√cells`. If the reward is constant or there is a terminal set,
     /// switches must be timed better: there are up to six, the shortest of `T/8√cells`. Of several
     /// none is under `T/cells`, and a single one without noise lasts `T/3√cells`. Exits are trimmed,
-    /// and the substeps are [`resolving`](Self::resolving).
+    /// and the substeps are [`resolving`](Self::resolving). With several holds, the
+    /// [`briefest`](Self::briefest) is a hundredth of `T`, or of `1/ρ` if that is shorter.
     pub fn suggested(
         problem: &dyn Problem,
         cells: usize,
         holds: Option<usize>,
     ) -> Result<Self, Error> {
-        let Survey { crossing, reward_varies } = survey(problem)?;
+        let crossing = crossing_time(problem)?;
         let (is_noisy, cells) = (problem.domain().noises > 0, cells.max(2));
-        let (most, fineness) = if !reward_varies || has_terminal_set(problem) {
-            (MOST_HOLDS, 8.0)
-        } else {
-            (MOST_RUNNING_HOLDS, 4.0)
-        };
+        let (most, fineness) =
+            if is_race(problem)? { (MOST_HOLDS, 8.0) } else { (MOST_RUNNING_HOLDS, 4.0) };
         let holds = holds.unwrap_or(if is_noisy { 1 } else { cells.ilog2().min(most) as usize });
         let root = (cells as f64).sqrt();
         let step = match (holds, is_noisy) {
@@ -43,7 +42,8 @@ impl Scheme {
             (1, false) => crossing / (3.0 * root),
             _ => crossing / (cells as f64).min(fineness * root),
         };
-        Self::new(step).holds(holds).trim(true).resolving(problem, cells)
+        let briefest = (holds > 1).then_some(2.0 * fine_period(problem.domain(), crossing));
+        Self { briefest, ..Self::new(step) }.holds(holds).trim(true).resolving(problem, cells)
     }
 
     /// Raises the substeps until a step misses nothing that this many `cells` on an axis can show.
@@ -65,8 +65,20 @@ impl Scheme {
     }
 }
 
-fn random_state(domain: &Domain, rng: &mut Pcg64) -> Vec<f64> {
-    domain.axes.iter().map(|axis| axis.at(rng.random())).collect()
+/// Whether the reward is constant or there is a terminal set, so that timing is what counts.
+pub(crate) fn is_race(problem: &dyn Problem) -> Result<bool, Error> {
+    Ok(!survey(problem)?.reward_varies || has_terminal_set(problem))
+}
+
+/// Whether the state can leave the box, and there are states where every action costs. An exit
+/// reward of 0 then makes leaving attractive, which is seldom meant.
+pub fn leaving_ends_costs(problem: &dyn Problem) -> bool {
+    let (domain, mut rng) = (problem.domain(), Pcg64::seed_from_u64(0));
+    let costs = |x: Vec<f64>| {
+        !problem.is_terminal(&x) && domain.actions.iter().all(|u| problem.reward(&x, u) < 0.0)
+    };
+    domain.axes.iter().any(|axis| axis.edge == Edge::Exit)
+        && (0..PROBES).map(|_| domain.random_state(&mut rng)).any(costs)
 }
 
 /// Expressions say so. A Rust type is asked about the middle of the box and random states.
@@ -77,7 +89,7 @@ fn has_terminal_set(problem: &dyn Problem) -> bool {
     let (domain, mut rng) = (problem.domain(), Pcg64::seed_from_u64(0));
     let middle: Vec<f64> = domain.axes.iter().map(|axis| axis.at(0.5)).collect();
     problem.is_terminal(&middle)
-        || (0..8 * PROBES).any(|_| problem.is_terminal(&random_state(domain, &mut rng)))
+        || (0..8 * PROBES).any(|_| problem.is_terminal(&domain.random_state(&mut rng)))
 }
 
 /// Where one step leads, in widths of the box, and what it pays.
@@ -95,7 +107,7 @@ fn landings(
     let (domain, mut rng) = (problem.domain(), Pcg64::seed_from_u64(0));
     let (mut flow, mut all) = (Flow::new(problem), Vec::new());
     for _ in 0..2 * PROBES / LANES {
-        let points: Vec<f64> = (0..LANES).flat_map(|_| random_state(domain, &mut rng)).collect();
+        let points: Vec<f64> = (0..LANES).flat_map(|_| domain.random_state(&mut rng)).collect();
         let u = &domain.actions[rng.random_range(0..domain.actions.len())];
         flow.start(&points, |_| step / substeps as f64);
         (0..substeps).try_for_each(|_| flow.advance(u))?;
@@ -148,7 +160,7 @@ fn survey(problem: &dyn Problem) -> Result<Survey, Error> {
     let (mut total, mut count) = (0.0, 0.0_f64);
     let (mut first_reward, mut reward_varies) = (None, false);
     for _ in 0..PROBES {
-        let x = random_state(domain, &mut rng);
+        let x = domain.random_state(&mut rng);
         let u = &domain.actions[rng.random_range(0..domain.actions.len())];
         if problem.is_terminal(&x) {
             continue;

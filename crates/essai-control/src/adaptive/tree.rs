@@ -28,13 +28,18 @@ struct Cell {
 ///
 /// A corner on the face of a larger neighbour is a node like any other, so values may jump there.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Recipe", into = "Recipe")]
+#[serde(try_from = "Recipe")]
 pub struct Tree {
+    #[serde(flatten)]
     recipe: Recipe,
+    #[serde(skip)]
     cells: Vec<Cell>,
     /// For each cell, its nodes. Bit `k` of a corner's number says that it is high on axis `k`.
+    #[serde(skip)]
     corners: Vec<u32>,
+    #[serde(skip)]
     places: Vec<Place>,
+    #[serde(skip)]
     nodes: FxHashMap<Place, u32>,
 }
 
@@ -46,12 +51,6 @@ struct Recipe {
     roots: usize,
     /// The cells that were split, in order.
     splits: Vec<u32>,
-}
-
-impl From<Tree> for Recipe {
-    fn from(tree: Tree) -> Self {
-        tree.recipe
-    }
 }
 
 impl TryFrom<Recipe> for Tree {

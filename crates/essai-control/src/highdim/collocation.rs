@@ -7,8 +7,8 @@
 use essai_simd::{dispatch, level, prelude::*};
 use rand::{Rng, RngExt};
 
+use super::Bounds;
 use super::network::{Network, SPAN, dot};
-use super::{Bounds, uniform_point};
 use crate::problem::{drift, exit_reward, noise};
 use crate::{Edge, Error, MAX_DIMENSION, Problem};
 
@@ -80,7 +80,7 @@ impl Equation {
         let (domain, bounds) = (problem.domain(), Bounds::of(problem.domain()));
         let d = domain.dimension();
         let draw = |number: usize| {
-            let mut x = uniform_point(domain, rng);
+            let mut x = domain.random_state(rng);
             let face = (number >= inside).then(|| (rng.random_range(0..d), rng.random::<bool>()));
             if let Some((k, upper)) = face {
                 x[k] = if upper { domain.axes[k].high } else { domain.axes[k].low };

@@ -19,7 +19,6 @@
 //! ```
 
 mod collocation;
-mod guard;
 mod krylov;
 mod network;
 mod neural;
@@ -29,20 +28,14 @@ mod rows;
 mod sparse;
 mod sparse_grid;
 
-pub use guard::{MAX_GAP, gap};
 pub use network::Network;
 pub use neural::{Neural, NeuralSolution};
 pub use random::{Random, RandomSolution, RandomValues};
 pub use sparse::{Sparse, SparseSolution, SparseValues};
 pub use sparse_grid::MAX_LEVEL;
 
-use rand::{Rng, RngExt};
-
+pub use crate::guard::{MAX_GAP, gap};
 use crate::{Axis, Domain, Error};
-
-fn uniform_point(domain: &Domain, rng: &mut impl Rng) -> Vec<f64> {
-    domain.axes.iter().map(|axis| axis.at(rng.random())).collect()
-}
 
 /// The box of a stored value function.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]

@@ -11,8 +11,8 @@ use rayon::prelude::*;
 
 use super::Bounds;
 use super::collocation::{Equation, Evaluator};
-use super::guard::{MAX_GAP, gap, judge};
 use super::network::{MAX_UNITS, Network};
+use crate::guard::{MAX_GAP, gap, judge_gap};
 use crate::progress::report;
 use crate::{Domain, Error, Observer, Problem, Scheme, crossing_time};
 
@@ -124,7 +124,7 @@ impl Neural {
              more units or iterations, another seed, or a grid",
             residuals[residuals.len() - 1]
         );
-        Ok(NeuralSolution { values, residuals, gap: judge(gap, self.max_gap, &remedy)? })
+        Ok(NeuralSolution { values, residuals, gap: judge_gap(gap, self.max_gap, &remedy)? })
     }
 
     fn fit(

@@ -10,8 +10,8 @@ use kdtree::distance::squared_euclidean;
 use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
+use super::Bounds;
 use super::rows::{self, BLOCK, Basis, Block};
-use super::{Bounds, uniform_point};
 use crate::problem::noise;
 use crate::{
     Domain, Error, Limits, MAX_DIMENSION, Observer, Problem, Scheme, ValueFunction, crossing_time,
@@ -22,9 +22,11 @@ const MAX_POINTS: usize = 10_000_000;
 
 /// Values at scattered points.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Stored", into = "Stored")]
+#[serde(try_from = "Stored")]
 pub struct RandomValues {
+    #[serde(flatten)]
     stored: Stored,
+    #[serde(skip)]
     tree: Box<KdTree<f64, u32, Box<[f64]>>>,
 }
 
@@ -33,12 +35,6 @@ struct Stored {
     bounds: Bounds,
     points: Vec<f64>,
     values: Vec<f64>,
-}
-
-impl From<RandomValues> for Stored {
-    fn from(values: RandomValues) -> Self {
-        values.stored
-    }
 }
 
 impl TryFrom<Stored> for RandomValues {
@@ -99,7 +95,7 @@ fn diffusion(problem: &dyn Problem) -> Result<f64, Error> {
     let (domain, mut rng) = (problem.domain(), rand_pcg::Pcg64::seed_from_u64(0));
     let (mut sigma, mut total) = (vec![0.0; domain.dimension() * domain.noises], 0.0);
     for u in domain.actions.iter().cycle().take(PROBES) {
-        let x = uniform_point(domain, &mut rng);
+        let x = domain.random_state(&mut rng);
         if !problem.is_terminal(&x) {
             noise(problem, &x, u, &mut sigma)?;
             let scaled = sigma.iter().zip(domain.axes.iter().cycle());
@@ -168,7 +164,7 @@ impl Random {
     ) -> Result<RandomSolution, Error> {
         self.check(problem)?;
         let domain = problem.domain();
-        let points = (0..self.points).flat_map(|_| uniform_point(domain, rng)).collect();
+        let points = (0..self.points).flat_map(|_| domain.random_state(rng)).collect();
         let stored = Stored { bounds: Bounds::of(domain), points, values: vec![0.0; self.points] };
         let mut values = RandomValues::try_from(stored)?;
         let mut storing = |fraction: f64| observer(0.9 * fraction);

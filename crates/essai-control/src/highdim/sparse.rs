@@ -7,10 +7,10 @@ use nalgebra::DVector;
 use serde::{Deserialize, Serialize};
 
 use super::Bounds;
-use super::guard::{MAX_GAP, gap, judge};
 use super::newton::Bellman;
 use super::rows::{self, Basis};
 use super::sparse_grid::{MAX_LEVEL, SparseGrid};
+use crate::guard::{MAX_GAP, gap, judge_gap};
 use crate::{
     Domain, Error, Limits, MAX_DIMENSION, Observer, Problem, Scheme, ValueFunction, crossing_time,
 };
@@ -228,7 +228,7 @@ impl Sparse {
                 let gap = gap(problem, self.scheme, &values, &mut |_| observer(0.9))?;
                 let remedy =
                     "try a higher level, refining with max_nodes, or another step or method";
-                let gap = judge(gap, self.max_gap, remedy)?;
+                let gap = judge_gap(gap, self.max_gap, remedy)?;
                 return Ok(SparseSolution { values, coarser, residuals, gap });
             }
             coarser.push(std::mem::replace(&mut values, finer));

@@ -12,7 +12,7 @@ use crate::chain::{BYTES_PER_TRANSITION, Block, Chain, blocks, in_order};
 use crate::{Error, Grid, GridValues, Limits, LookAhead, Observer, Problem, Scheme, Solved};
 
 /// Past this many transitions, recomputing them is faster than storing them.
-const MOST_STORED: f64 = 8e6;
+pub(crate) const MOST_STORED: f64 = 8e6;
 
 /// Refuses, without allocating, what [`solve`] would refuse before its work.
 pub fn check(

@@ -6,7 +6,8 @@ use approx::assert_abs_diff_eq;
 use essai_control::adaptive::Refinement;
 use essai_control::model_free::Learner;
 use essai_control::{
-    Axis, Controller, Domain, Grid, Limits, Policy, Problem, Rollout, Scheme, Values, builtin,
+    Automatic, Axis, Checked, Controller, Domain, Error, Grid, Limits, Policy, Problem, Rollout,
+    Scheme, Values, builtin,
 };
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
@@ -47,15 +48,51 @@ fn promised_and_earned(fields: serde_json::Value, start: [f64; 2], duration: f64
     [controller.value(&start).unwrap().unwrap(), episodes[0].total]
 }
 
-#[test]
-fn a_swinging_pendulum_earns_about_what_its_value_promises() {
-    let pendulum = json!({
+fn pendulum() -> serde_json::Value {
+    json!({
         "states": ["a", "s"], "low": ["-pi", "-4"], "high": ["pi", "4"], "periodic": ["a"],
         "walls": ["s"], "drift": ["s", "sin(a) - 0.05*s + 0.4*u"], "discount_rate": 0.1,
         "reward": "cos(a) - 0.02*u^2", "actions": [[-1], [0], [1]],
-    });
-    let [promised, earned] = promised_and_earned(pendulum, [2.7, 0.3], 80.0);
+    })
+}
+
+#[test]
+fn a_swinging_pendulum_earns_about_what_its_value_promises() {
+    let [promised, earned] = promised_and_earned(pendulum(), [2.7, 0.3], 80.0);
     assert_abs_diff_eq!(earned, promised, epsilon = 0.2);
+}
+
+#[test]
+fn a_start_near_a_jump_is_refined_or_refused() {
+    let (pendulum, start) = (problem(pendulum()), [3.0, 0.0]);
+    let first = controller(pendulum.clone(), 65, suggested(&*pendulum, 65));
+    let gap = first.gap(&start, &mut carry_on).unwrap();
+    assert!(gap.size > 0.2 && gap.is_overstated, "{gap:?}");
+
+    let mut automatic = Automatic::default();
+    automatic.limits = automatic.limits.memory(3e7);
+    let Checked { scheme, solved, .. } = automatic.solve(&pendulum, &start, &mut carry_on).unwrap();
+    assert!(solved.values.grid().nodes()[0] > 65);
+    let policy = Policy::Greedy { scheme, values: Values::Grid(solved.values) };
+    let last = Controller::new(pendulum.clone(), policy).unwrap();
+    let episodes = Rollout::new(0.02, 80.0).run(&last, &start, 1, &mut Pcg64::seed_from_u64(0));
+    let promised = last.value(&start).unwrap().unwrap();
+    assert_abs_diff_eq!(promised, episodes.unwrap()[0].total, epsilon = 0.3);
+
+    automatic.limits = automatic.limits.memory(5e5);
+    let error = automatic.solve(&pendulum, &start, &mut carry_on).unwrap_err();
+    assert!(matches!(error, Error::NotConverged(_)), "{error}");
+}
+
+#[test]
+fn the_double_integrator_earns_nearly_its_closed_form_from_anywhere() {
+    let race = builtin::DoubleIntegrator::default();
+    let (rollout, rng) = (Rollout::suggested(&race, None).unwrap(), &mut Pcg64::seed_from_u64(0));
+    let controller = essai_control::solve(race.clone()).unwrap();
+    for start in [[1.0, 0.0], [0.7, 0.3], [-0.43, -0.5], [-0.9, 0.6]] {
+        let earned = rollout.run(&controller, &start, 1, rng).unwrap()[0].total;
+        assert!(earned > 0.92 * race.exact(&start).unwrap(), "{start:?}: {earned}");
+    }
 }
 
 #[test]
@@ -66,10 +103,12 @@ fn a_regulator_without_noise_comes_to_rest() {
         "drift": ["u", "-y"], "reward": "-x^2 - y^2", "discount_rate": 0.01,
         "actions": [[-1], [0], [1]],
     });
-    let [promised, earned] = promised_and_earned(regulator, [1.0, 1.0], 100.0);
+    let [promised, earned] = promised_and_earned(regulator.clone(), [1.0, 1.0], 100.0);
     assert_abs_diff_eq!(promised, -0.83, epsilon = 0.01);
-    // It may rest half a step, 0.055, short of 0. Over the duration that costs up to 0.19.
-    assert!((-1.02..-0.82).contains(&earned), "{earned}");
+    // It may rest half its briefest hold, 0.028, short of 0. Over the duration that costs up to 0.05.
+    assert!((-0.89..-0.82).contains(&earned), "{earned}");
+    let checked = Automatic::default().solve(&problem(regulator), &[1.0, 1.0], &mut carry_on);
+    assert!(checked.unwrap().gap < 0.05);
 }
 
 #[test]

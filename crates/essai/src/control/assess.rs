@@ -1,8 +1,6 @@
 //! What is reported of a controller: its error, its rollouts, its answers and its file.
 
-use essai_control::{
-    Controller, Domain, Episode, Error, Problem, Rollout, accuracy, crossing_time,
-};
+use essai_control::{Controller, Domain, Episode, Error, Mean, Problem, Rollout, accuracy};
 use essai_sweep::{Failure, Input, Inputs, Invalid, Outcome, Run, Table};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -13,12 +11,10 @@ use super::{failure, figures, readers, refusal};
 
 /// The most nodes that the table `values` lists.
 pub(super) const MOST_TABLE_ROWS: usize = 3_000_000;
-/// The most decisions that a default period makes in one rollout.
-const MOST_DECISIONS: f64 = 10_000.0;
 /// The most decisions that all rollouts together may keep.
 const MOST_KEPT: f64 = 2e7;
 /// The share of the value by which the return may miss it without a note.
-const MOST_MISSED: f64 = 0.2;
+const MOST_MISSED: f64 = 0.15;
 
 /// What a method found.
 pub(super) struct Found {
@@ -33,13 +29,16 @@ pub(super) struct Found {
 pub(super) struct AssessKeys {
     /// The state that rollouts start from. By default the problem's, else the middle of the box.
     pub start: Vec<f64>,
-    /// How many times to run the controller from the start; 1 without noise.
+    /// How many times to run the controller from the start. By default 1 without noise, else 64,
+    /// or 16 past four dimensions; 200 for the digester.
     #[schemars(range(min = 0, max = 100_000))]
     pub rollouts: Option<usize>,
-    /// The time between its decisions.
+    /// The time between its decisions. By default 1/200 of the time to cross the box, or of
+    /// 1/discount_rate if that is shorter; 1/32 with noise. A very long `duration` lengthens it.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub period: Option<f64>,
-    /// The longest time for which it runs. By default, until the discount leaves next to nothing.
+    /// The longest time for which it runs. By default the horizon, or else 10/discount_rate; 7
+    /// with noise.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub duration: Option<f64>,
     /// Ask the controller about this state, or about several, one after another.
@@ -60,15 +59,10 @@ impl AssessKeys {
         started.check().map_err(refusal)?;
         self.asked(problem, inputs)?;
 
-        let (crossing, is_noisy) = (crossing_time(problem).map_err(refusal)?, domain.noises > 0);
-        // A mean over noisy episodes is rough whatever the period, and costs many of them.
-        let (fineness, lifetimes) = if is_noisy { (32.0, 7.0) } else { (200.0, 10.0) };
-        let lifetime =
-            if domain.discount_rate > 0.0 { 1.0 / domain.discount_rate } else { 5.0 * crossing };
-        let duration = *self.duration.get_or_insert(domain.horizon.unwrap_or(lifetimes * lifetime));
-        let longest = crossing.min(lifetime);
-        let fine = (longest / fineness).max((duration / MOST_DECISIONS).min(longest / 16.0));
-        let period = *self.period.get_or_insert(fine);
+        let suggested = Rollout::suggested(problem, self.duration).map_err(refusal)?;
+        let duration = *self.duration.get_or_insert(suggested.duration);
+        let period = *self.period.get_or_insert(suggested.period);
+        let is_noisy = domain.noises > 0;
         let most = if is_noisy { usize::MAX } else { usize::from(has_dynamics(problem)) };
         let many = if domain.dimension() <= 4 { 64 } else { 16 };
         let rollouts = self.rollouts.unwrap_or(many).min(most);
@@ -200,10 +194,8 @@ impl AssessKeys {
 
 /// The mean return, with its standard error if there are several episodes.
 fn mean_return(episodes: &[Episode]) -> Option<(f64, Option<f64>)> {
-    let count = episodes.len() as f64;
-    let mean = episodes.iter().map(|episode| episode.total).reduce(|a, b| a + b)? / count;
-    let squares: f64 = episodes.iter().map(|episode| (episode.total - mean).powi(2)).sum();
-    Some((mean, (count > 1.0).then(|| (squares / (count - 1.0) / count).sqrt())))
+    let mean = Mean::of(episodes.iter().map(|episode| episode.total));
+    (!episodes.is_empty()).then_some((mean.value, (episodes.len() > 1).then_some(mean.error)))
 }
 
 fn report_episodes(problem: &dyn Problem, episodes: &[Episode], outcome: &mut Outcome, run: &Run) {

@@ -44,7 +44,7 @@ pub(super) struct DigesterKeys {
 pub(super) fn metrics() -> [Metric; 5] {
     [
         Metric::higher("gain", "The digester's return, less that of a constant feed of 0.675"),
-        Metric::lower("gain_error", "Its standard error"),
+        Metric::lower("gain_error", "The standard error of `gain`"),
         Metric::lower("filter_error", "The rms of ln(estimated / true fatty acids)"),
         Metric::new("slope_*", "The gradient by each parameter, before learning"),
         Metric::new("alpha_*", "Each parameter of the digester's policy"),

@@ -24,15 +24,18 @@ const ESTIMATORS: [(&str, &str, Pick); 3] = [
 /// The keys that the digester shares.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(super) struct LearningKeys {
-    /// Gradient, filter: the policy's parameters at the start.
+    /// Gradient, filter: the policy's parameters at the start; zeros for a problem of your own.
     pub parameters: Vec<f64>,
-    /// Gradient, filter: the episodes to learn from; 0 keeps the policy as it is.
+    /// Gradient, filter: the episodes to learn from; 0 keeps the policy as it is. By default 500 for
+    /// a problem of your own, and 300 for the digester.
     #[schemars(range(min = 0, max = 1_000_000))]
     pub episodes: Option<usize>,
-    /// Gradient, filter: the learning rate.
+    /// Gradient, filter: the learning rate. By default 0.03 for a problem of your own, and 0.05 for
+    /// the digester.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub rate: Option<f64>,
-    /// Gradient, filter: the episodes that measure the gradient before learning; 0 for none.
+    /// Gradient, filter: the episodes that measure the gradient before learning; 0 for none. By
+    /// default 100 for a problem of your own, and 20 for the digester.
     #[schemars(range(min = 0, max = 1_000_000))]
     pub probes: Option<usize>,
 }
@@ -44,21 +47,24 @@ pub(super) struct GradientKeys {
     /// Gradient: a Gaussian policy's standard deviation; by default, half the largest action.
     #[schemars(extend("exclusiveMinimum" = 0))]
     spread: Option<f64>,
-    /// Gradient: whether a Gaussian policy has a constant term.
+    /// Gradient: whether a Gaussian policy has a constant term. By default it has, but for dip.
     offset: Option<bool>,
-    /// Gradient: how an episode moves the parameters.
+    /// Gradient: how an episode moves the parameters; `adam` for a problem of your own.
     ascent: Option<Rule>,
     /// Gradient: the size of each parameter, which multiplies Adam's rate. By default, from the box.
     scales: Vec<f64>,
     /// Gradient: the time for which a control is held; by default, the horizon over 1000.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub time_step: Option<f64>,
-    /// Gradient: other time steps for the figure of variances.
+    /// Gradient: other time steps for the figure of variances. By default 3 to 100 times
+    /// `time_step`, or 2 and 4 times for a Gaussian.
     time_steps: Vec<f64>,
     /// Gradient: the share of its past that the estimate of the dynamics' slope keeps at each step.
+    /// By default 0.9, or 0.99 for a Gaussian.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     forgetting: Option<f64>,
-    /// Gradient: the first steps of an episode, in which that estimate only settles.
+    /// Gradient: the first steps of an episode, in which that estimate only settles. By default 0, or
+    /// up to 20 for a Gaussian.
     warm_up: Option<usize>,
 }
 
@@ -82,15 +88,22 @@ enum Rule {
 
 pub(super) fn metrics() -> [Metric; 9] {
     [
-        Metric::lower("pathwise_variance", "The variance of an episode's pathwise gradient"),
-        Metric::lower("ratio_variance", "That of the likelihood-ratio gradient"),
-        Metric::lower("baseline_variance", "That of the likelihood ratio with a baseline"),
+        Metric::lower(
+            "pathwise_variance",
+            "The trace of the covariance of one episode's pathwise gradient",
+        ),
+        Metric::lower("ratio_variance", "The same for the likelihood-ratio gradient"),
+        Metric::lower("baseline_variance", "The same for the likelihood ratio with a baseline"),
         Metric::higher("variance_factor", "The likelihood ratio's over the pathwise variance"),
-        Metric::lower("gradient_error", "The mean pathwise gradient against its limit").percent(),
-        Metric::new("first_return", "The return before learning"),
+        Metric::lower(
+            "gradient_error",
+            "The relative distance from the mean pathwise gradient to that of the mean dynamics",
+        )
+        .percent(),
+        Metric::new("first_return", "The return of the first policy's mean dynamics"),
         Metric::higher("limit_return", "The return of the learned policy's mean dynamics"),
         Metric::higher("sampled_return", "The mean return of the last tenth of the episodes"),
-        Metric::higher("steps_per_second", "Time steps of learning"),
+        Metric::higher("steps_per_second", "The speed of learning, in time steps"),
     ]
 }
 
@@ -240,26 +253,38 @@ impl GradientKeys {
         let mut policy = Policy::new(self.family(), learning.parameters.clone());
         let mut outcome = Outcome::new();
         let limit = |policy: &Policy| estimator.limit_return(&started, policy).map_err(failure);
-        outcome.metric("first_return", limit(&policy)?);
+        let first = limit(&policy)?;
+        let mut last = first;
+        outcome.metric("first_return", first);
         if let Some(probes @ 1..) = learning.probes {
             self.compare(&started, &policy, probes, &mut outcome, run).map_err(failure)?;
         }
         if let (Some(episodes), Some(rate)) = (learning.episodes, learning.rate) {
             let (ascent, mut rng, clock) = (self.ascent(rate), run.rng("learning"), Instant::now());
-            let learned =
-                estimator.learn(&started, policy, &ascent, episodes, &mut rng, &mut observer(run));
+            let learned = estimator.learn(
+                &started,
+                policy.clone(),
+                &ascent,
+                episodes,
+                &mut rng,
+                &mut observer(run),
+            );
             let (learned, seconds) = (learned.map_err(failure)?, clock.elapsed().as_secs_f64());
             let steps = started.1.horizon.unwrap_or_default() / estimator.time_step;
             outcome.timing("solve_seconds", seconds);
             outcome.timing("steps_per_second", episodes as f64 * steps / seconds);
             report_curve(&learned.returns, &mut outcome);
-            policy = learned.policy;
+            match limit(&learned.policy)? {
+                better if better >= first => (policy, last) = (learned.policy, better),
+                worse => {
+                    outcome.note(format!(
+                        "Learning lowered the return to {worse:.4}, so the first policy is kept. Try \
+                         a lower rate or a shorter time step."
+                    ));
+                }
+            }
         }
-        let (last, first) = (limit(&policy)?, outcome.metrics().get("first_return"));
         outcome.metric("limit_return", last);
-        if first.is_some_and(|first| last < first) {
-            outcome.note("Learning lowered the return: try a lower rate or a shorter time step.");
-        }
         let names = policy.family.names(problem.domain());
         let table = Table::new("parameters").column("parameter", names);
         outcome.table(table.column("value", policy.parameters.clone()));

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use essai_control::adaptive::{Criterion, Refinement, TreeValues};
 use essai_control::model_free::Learner;
 use essai_control::{
-    Controller, Error, Grid, Limits, Policy, Problem, Scheme, Solved, Values, uniform, upwind,
+    Automatic, Checked, Controller, Error, Grid, GridValues, Limits, Policy, Problem, Scheme,
+    Solved, Values, judge_gap, uniform, upwind,
 };
 use essai_sweep::{Failure, Input, Inputs, Invalid, Outcome, Run};
 use schemars::JsonSchema;
@@ -18,7 +19,9 @@ use super::{Method, failure, observer, readers, refusal};
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(super) struct GridKeys {
-    /// The nodes on each axis, or a list of them; an adaptive grid starts from these.
+    /// The nodes on each axis, or a list of them; an adaptive grid starts from these. By default, a
+    /// uniform grid starts from 1025, 65, 33 or 17 in one to four dimensions, and is refined until
+    /// its values are what its controller earns. A grid that you size is taken as it is.
     pub nodes: Option<Nodes>,
     /// The shortest time for which the look-ahead holds an action. By default, from the speeds.
     #[schemars(extend("exclusiveMinimum" = 0))]
@@ -27,6 +30,7 @@ pub(super) struct GridKeys {
     #[schemars(range(min = 1, max = 1000))]
     pub substeps: Option<usize>,
     /// An action may be held for 1, 2, 4... steps: this many lengths. Noise allows only 1.
+    /// By default 3, or 6 if the reward is constant or there is a terminal set.
     #[schemars(range(min = 1, max = 12))]
     pub holds: Option<usize>,
     /// How closely to solve the chain, as a fraction of the largest value; 1e-5 by default.
@@ -35,7 +39,13 @@ pub(super) struct GridKeys {
     /// Refuse a grid that needs more than this many GB; 4 by default.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub memory: Option<f64>,
-    /// The most nodes that refinement may end with.
+    /// Fail if the `gap` between the values and their controller's returns is larger. By default
+    /// 0.15, or 0.25 for sparse, random and neural; none if you give `nodes`, an adaptive grid's
+    /// `max_nodes` or a random grid's `points`. Model-free has no gap.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub max_gap: Option<f64>,
+    /// Adaptive, sparse: the most nodes that refinement may end with. By default, an adaptive grid
+    /// grows to five times its first nodes, and a sparse one stays regular.
     #[schemars(range(min = 2))]
     pub max_nodes: Option<usize>,
     /// Adaptive: which cells to halve; `influence` by default.
@@ -70,11 +80,6 @@ enum Score {
     Range,
     /// whether the policy is in doubt
     Disagreement,
-}
-
-/// The default nodes on each axis of a uniform grid.
-fn default_nodes(dimension: usize) -> usize {
-    [1025, 65, 33, 17, 9, 5].get(dimension - 1).copied().unwrap_or(3)
 }
 
 impl GridKeys {
@@ -145,8 +150,14 @@ impl GridKeys {
         let domain = problem.domain();
         domain.check_stationary().map_err(refusal)?;
         let (is_adaptive, is_learned) = (method == Method::Adaptive, method == Method::ModelFree);
-        let fine = default_nodes(domain.dimension());
+        let fine = Grid::suggested_nodes(domain.dimension());
         let first = if is_adaptive || is_learned { (fine / 2 + 1).min(33) } else { fine };
+        if self.nodes.is_none() && !(is_adaptive && self.max_nodes.is_some()) {
+            self.max_gap.get_or_insert(Automatic::default().max_gap);
+        }
+        let is_automatic = method == Method::Uniform
+            && (self.nodes.is_none() && self.step.is_none())
+            && self.holds.or(self.substeps).is_none();
         self.nodes.get_or_insert(Nodes::All(first));
         let grid = self.grid(problem).map_err(refusal)?;
         if self.has_transitions() && self.step.is_none() {
@@ -168,6 +179,7 @@ impl GridKeys {
             substeps: Some(scheme.substeps).filter(|_| !is_learned),
             max_nodes: is_adaptive.then(|| self.max_nodes.unwrap_or((5 * grid.count()).max(1000))),
             criterion: is_adaptive.then(|| self.criterion.unwrap_or(Score::Influence)),
+            max_gap: self.max_gap.filter(|_| !is_learned),
             share: self.share.filter(|_| is_adaptive),
             samples: (is_learned && !self.has_transitions()).then(|| self.samples.unwrap_or(64)),
             ..self.clone()
@@ -182,35 +194,96 @@ impl GridKeys {
             _ => uniform::check(problem, &grid, scheme, limits),
         }
         .map_err(refusal)?;
+        if is_automatic {
+            (self.nodes, self.step, self.holds, self.substeps) = (None, None, None, None);
+        }
         self.transitions
             .as_ref()
             .map_or(Ok(()), |file| readers::transitions(file, domain, inputs).map(drop))
     }
 
-    pub fn uniform(&self, problem: &Arc<dyn Problem>, run: &Run) -> Result<Found, Failure> {
-        self.on_grid(problem, run, |grid, scheme| {
+    pub fn uniform(
+        &self,
+        problem: &Arc<dyn Problem>,
+        start: &[f64],
+        run: &Run,
+    ) -> Result<Found, Failure> {
+        let solve = |grid: &Grid, scheme| {
             uniform::solve(&**problem, grid, scheme, self.limits(), &mut observer(run))
-        })
+        };
+        if self.nodes.is_some() {
+            return self.on_given_grid(problem, start, run, solve);
+        }
+        let (mut automatic, clock) = (Automatic::default(), Instant::now());
+        automatic.limits = self.limits();
+        automatic.max_gap = self.max_gap.unwrap_or(automatic.max_gap);
+        let Checked { scheme, solved, gap, .. } =
+            automatic.solve(problem, start, &mut observer(run)).map_err(failure)?;
+        let mut found = self.report_grid(problem, scheme, solved, clock.elapsed(), run, solve)?;
+        found.outcome.metric("gap", gap);
+        if gap > Automatic::AIM {
+            found.outcome.note(format!(
+                "The values are {:.0}% off what their controller earns. More `nodes` would take \
+                 longer; if the value is smooth, `sparse` is both faster and closer.",
+                100.0 * gap
+            ));
+        }
+        Ok(found)
     }
 
-    pub fn upwind(&self, problem: &Arc<dyn Problem>, run: &Run) -> Result<Found, Failure> {
-        self.on_grid(problem, run, |grid, _| {
+    pub fn upwind(
+        &self,
+        problem: &Arc<dyn Problem>,
+        start: &[f64],
+        run: &Run,
+    ) -> Result<Found, Failure> {
+        self.on_given_grid(problem, start, run, |grid, _| {
             upwind::solve(&**problem, grid, self.limits(), &mut observer(run))
         })
     }
 
-    /// Solves on the grid and, for the figure of convergence, on coarser ones.
-    fn on_grid(
+    fn on_given_grid(
         &self,
         problem: &Arc<dyn Problem>,
+        start: &[f64],
         run: &Run,
-        solve: impl Fn(&Grid, Scheme) -> Result<Solved<essai_control::GridValues>, Error>,
+        solve: impl Fn(&Grid, Scheme) -> Result<Solved<GridValues>, Error>,
     ) -> Result<Found, Failure> {
         let clock = Instant::now();
         let grid = self.grid(&**problem).map_err(failure)?;
         let scheme = self.scheme(&**problem, grid.nodes()).map_err(failure)?;
-        let Solved { values, error_bound, .. } = solve(&grid, scheme).map_err(failure)?;
-        let mut outcome = evidence(grid.count(), error_bound, clock.elapsed());
+        let solved = solve(&grid, scheme).map_err(failure)?;
+        let found = self.report_grid(problem, scheme, solved, clock.elapsed(), run, solve)?;
+        self.judged(found, start, "give more `nodes`", run)
+    }
+
+    /// Adds the gap, and fails on a large one, if there is a `max_gap`.
+    fn judged(
+        &self,
+        mut found: Found,
+        start: &[f64],
+        remedy: &str,
+        run: &Run,
+    ) -> Result<Found, Failure> {
+        if let Some(most) = self.max_gap {
+            let gap = found.controller.gap(start, &mut observer(run)).map_err(failure)?;
+            found.outcome.metric("gap", judge_gap(gap.size, most, remedy).map_err(failure)?);
+        }
+        Ok(found)
+    }
+
+    /// Reports a grid's solution. For the figure of convergence, it solves on coarser ones.
+    fn report_grid(
+        &self,
+        problem: &Arc<dyn Problem>,
+        scheme: Scheme,
+        Solved { values, error_bound, .. }: Solved<GridValues>,
+        took: Duration,
+        run: &Run,
+        solve: impl Fn(&Grid, Scheme) -> Result<Solved<GridValues>, Error>,
+    ) -> Result<Found, Failure> {
+        let grid = values.grid().clone();
+        let mut outcome = evidence(grid.count(), error_bound, took);
         if run.wants_figures() {
             let (mut convergence, mut counts) = (Convergence::default(), grid.nodes().to_vec());
             convergence.add(&**problem, grid.count(), &values);
@@ -305,7 +378,8 @@ impl GridKeys {
             ));
         }
         let nodes = listed(run, tree.count(), |nodes| tree.points(nodes));
-        found(problem, Policy::Greedy { scheme, values: Values::Tree(values) }, nodes, outcome)
+        let policy = Policy::Greedy { scheme, values: Values::Tree(values) };
+        self.judged(found(problem, policy, nodes, outcome)?, start, "give more `max_nodes`", run)
     }
 }
 

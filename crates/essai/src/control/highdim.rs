@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use essai_control::highdim::{Neural, Random, Sparse, gap};
-use essai_control::rand::RngExt;
-use essai_control::{Error, Policy, Problem, Scheme, Values};
+use essai_control::highdim::{MAX_GAP, Neural, Random, Sparse, gap};
+use essai_control::{Error, Policy, Problem, Scheme, Values, judge_gap};
 use essai_sweep::{Failure, Invalid, Lines, Metric, Outcome, Run};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,23 +16,23 @@ use super::{Method, failure, observer, refusal};
 
 /// A network has no nodes, so the table `values` lists this many random states.
 const LISTED_STATES: usize = 1000;
-/// Above this gap, a random grid says that it is rough.
-const ROUGH_GAP: f64 = 0.25;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(super) struct HighKeys {
     /// Sparse: keep the nodes whose levels sum to at most this. With `max_nodes`, refine from there.
+    /// By default the highest, up to 7, that takes about a second.
     #[schemars(range(min = 1, max = 15))]
     level: Option<usize>,
     /// Random: the points of the grid. Neural: the points at which the equation should hold.
+    /// By default 4096 and 1000 in one or two dimensions, and 16,384 and 2000 in more.
     #[schemars(range(min = 2))]
     points: Option<usize>,
     /// Random: whether the noise makes branches. By default, unless the points blur it already.
     branches: Option<bool>,
-    /// Neural: the hidden units.
+    /// Neural: the hidden units. By default 16 in one or two dimensions, and 40 in more.
     #[schemars(range(min = 1, max = 256))]
     units: Option<usize>,
-    /// Neural: the Levenberg-Marquardt steps.
+    /// Neural: the Levenberg-Marquardt steps. By default 200 in one or two dimensions, and 100 in more.
     #[schemars(range(min = 1))]
     iterations: Option<usize>,
     /// Neural: the weight of the exit reward on the faces of the box; 1 by default.
@@ -41,14 +40,15 @@ pub(super) struct HighKeys {
     face_weight: Option<f64>,
     /// Neural: whether the control may lie between the actions; by default, of 5 or more even ones.
     between_actions: Option<bool>,
-    /// Sparse, neural: fail if the values miss their controller's returns by more than this share.
-    #[schemars(extend("exclusiveMinimum" = 0))]
-    max_gap: Option<f64>,
 }
 
 pub(super) fn metrics() -> [Metric; 2] {
     [
-        Metric::lower("gap", "How far the values are from what their controller earns").percent(),
+        Metric::lower(
+            "gap",
+            "How far the values are from what their controller earns, as a share of that",
+        )
+        .percent(),
         Metric::lower("residual", "A sparse grid's largest residual, or a network's rms one"),
     ]
 }
@@ -74,7 +74,7 @@ impl HighKeys {
         let mut sparse = Sparse::for_problem(problem)?;
         (sparse.max_nodes, sparse.limits) = (grid.max_nodes, grid.limits());
         sparse.scheme = adjusted(sparse.scheme, grid);
-        sparse.max_gap = self.max_gap.unwrap_or(sparse.max_gap);
+        sparse.max_gap = grid.max_gap.unwrap_or(sparse.max_gap);
         if let Some(level) = self.level {
             return Ok(sparse.level(level));
         }
@@ -103,7 +103,7 @@ impl HighKeys {
         neural.iterations = self.iterations.unwrap_or(neural.iterations);
         neural.face_weight = self.face_weight.unwrap_or(neural.face_weight);
         neural.between_actions = self.between_actions.unwrap_or(neural.between_actions);
-        neural.max_gap = self.max_gap.unwrap_or(neural.max_gap);
+        neural.max_gap = grid.max_gap.unwrap_or(neural.max_gap);
         Ok(neural)
     }
 
@@ -118,17 +118,18 @@ impl HighKeys {
         (shared.tolerance, shared.memory) = (grid.tolerance, grid.memory);
         let scheme = match method {
             Method::Sparse => self.sparse_settings(grid, problem).and_then(|sparse| {
-                (kept.level, kept.max_gap) = (Some(sparse.level), Some(sparse.max_gap));
+                (kept.level, shared.max_gap) = (Some(sparse.level), Some(sparse.max_gap));
                 shared.max_nodes = sparse.max_nodes;
                 sparse.check(problem).map(|_| sparse.scheme)
             }),
             Method::Random => self.random_settings(grid, problem).and_then(|random| {
                 (kept.points, kept.branches) = (Some(random.points), Some(random.scheme.branches));
+                shared.max_gap = grid.max_gap.or(self.points.is_none().then_some(MAX_GAP));
                 random.check(problem).map(|()| random.scheme)
             }),
             _ => self.neural_settings(grid, problem).and_then(|neural| {
                 (kept.units, kept.points) = (Some(neural.units), Some(neural.points));
-                (kept.iterations, kept.max_gap) = (Some(neural.iterations), Some(neural.max_gap));
+                (kept.iterations, shared.max_gap) = (Some(neural.iterations), Some(neural.max_gap));
                 kept.face_weight = Some(neural.face_weight);
                 kept.between_actions = Some(neural.between_actions);
                 (shared.tolerance, shared.memory) = (None, None);
@@ -188,7 +189,9 @@ impl HighKeys {
         let gap = gap(&**problem, scheme, &solution.values, &mut observer(run)).map_err(failure)?;
         outcome.metric("node_count", random.points as f64).metric("gap", gap);
         outcome.metric("chain_bound", solution.error_bound);
-        if gap > ROUGH_GAP {
+        judge_gap(gap, grid.max_gap.unwrap_or(f64::INFINITY), "use more `points`")
+            .map_err(failure)?;
+        if gap > MAX_GAP {
             outcome.note(format!(
                 "The chain is solved, but its values are {:.0}% off what their controller earns: \
                  use more points.",
@@ -218,9 +221,8 @@ impl HighKeys {
         let (mut rng, clock) = (run.rng("network"), Instant::now());
         let solution = neural.solve(&**problem, &mut rng, &mut observer(run)).map_err(failure)?;
         let outcome = evidence(solution.gap, &solution.residuals, clock, run);
-        let axes = &problem.domain().axes;
-        let coordinates = axes.iter().cycle().take(LISTED_STATES * axes.len());
-        let states = coordinates.map(|axis| axis.at(rng.random())).collect();
+        let states =
+            (0..LISTED_STATES).flat_map(|_| problem.domain().random_state(&mut rng)).collect();
         found(problem, greedy(neural.scheme, Values::Neural(solution.values)), states, outcome)
     }
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use assess::AssessKeys;
 use digester::DigesterKeys;
-use essai_control::{Error, Problem};
+use essai_control::{Automatic, Error, Problem};
 use essai_sweep::{Experiment, Failure, Input, Inputs, Invalid, Metric, Outcome, Run};
 use gradient::{GradientKeys, LearningKeys};
 use grids::GridKeys;
@@ -76,7 +76,7 @@ impl Control {
     /// The method that `auto` stands for.
     fn automatic(&self, problem: &dyn Problem) -> Method {
         let domain = problem.domain();
-        let is_large = domain.dimension() > 4 && self.grid.nodes.is_none();
+        let is_large = domain.dimension() > Automatic::MOST_AXES && self.grid.nodes.is_none();
         if self.grid.has_transitions() {
             Method::ModelFree
         } else if digester::is_digester(problem) {
@@ -119,8 +119,8 @@ impl Control {
         run: &Run,
     ) -> Result<Outcome, Failure> {
         let found = match self.method {
-            Method::Auto | Method::Uniform => self.grid.uniform(problem, run),
-            Method::Upwind => self.grid.upwind(problem, run),
+            Method::Auto | Method::Uniform => self.grid.uniform(problem, &self.assess.start, run),
+            Method::Upwind => self.grid.upwind(problem, &self.assess.start, run),
             Method::ModelFree => self.grid.model_free(problem, inputs, run),
             Method::Adaptive => self.grid.adaptive(problem, &self.assess.start, run),
             Method::Sparse => self.high.sparse(&self.grid, problem, run),
@@ -183,14 +183,14 @@ impl Experiment for Control {
         high = ["pi", "4"]
         periodic = ["angle"]
         walls = ["speed"]
-        actions = [-0.5, 0, 0.5]
-        drift = ["speed", "sin(angle) - 0.05*speed + u"]
-        reward = "cos(angle) - 0.1*u^2"
+        actions = [-1, 0, 1]
+        drift = ["speed", "sin(angle) - 0.05*speed + torque*u"]
+        reward = "cos(angle) - 0.02*u^2"
         discount_rate = 0.2
         start = [3, 0]
 
         [grid]
-        nodes = [33, 65]
+        constants = [{ torque = 0.5 }, { torque = 0.8 }]
     "#;
 
     fn metrics() -> Vec<Metric> {
@@ -198,19 +198,26 @@ impl Experiment for Control {
             Metric::lower("mean_error", "Against the closed form; relative for lq and bump")
                 .headline(),
             Metric::higher("return", "What the controller earns from the start").headline(),
-            Metric::lower("return_error", "Its standard error"),
+            Metric::lower("return_error", "The standard error of `return`"),
             Metric::new("start_value", "The estimated value of the start").headline(),
-            Metric::lower("absolute_error", "The mean distance from the closed form"),
-            Metric::lower("relative_error", "That, over the closed form's mean size").percent(),
+            Metric::lower(
+                "absolute_error",
+                "The mean distance from the closed form, over the middle half of each axis",
+            ),
+            Metric::lower("relative_error", "`absolute_error` over the closed form's mean size")
+                .percent(),
             Metric::lower("max_error", "The largest distance from the closed form"),
             Metric::new("ended_share", "The rollouts that ended within the duration").percent(),
-            Metric::new("end_time", "Their mean length"),
+            Metric::new("end_time", "The mean time at which those ended"),
             Metric::new("value", "The estimated value of the first state in `at`"),
             Metric::new("control_*", "Each control at that state"),
             Metric::new("node_count", "The nodes of the grid"),
             Metric::lower("chain_bound", "No node is further than this from its chain's solution"),
             Metric::lower("unseen_pairs", "Pairs of a node and an action without data"),
-            Metric::lower("solve_seconds", "Time to build and solve, without the rollouts"),
+            Metric::lower(
+                "solve_seconds",
+                "Time to choose a grid, build and solve, without `rollouts`",
+            ),
         ];
         [&shared[..], &highdim::metrics(), &gradient::metrics(), &digester::metrics()].concat()
     }
@@ -245,6 +252,7 @@ impl Experiment for Control {
                 return self.assess.settle(&**controller.problem(), inputs);
             }
         };
+        problem::check_exits(&*problem)?;
         if self.method == Method::Auto {
             self.method = self.automatic(&*problem);
         }

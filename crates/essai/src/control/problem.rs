@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use essai_control::{Controller, Definition, Formulas, Problem, builtin};
+use essai_control::{Controller, Definition, Formulas, Problem, builtin, leaving_ends_costs};
 use essai_sweep::{Input, Inputs, Invalid, Source};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,18 @@ pub(super) fn has_dynamics(problem: &dyn Problem) -> bool {
 pub(super) fn exits_unpriced(problem: &dyn Problem) -> bool {
     let Some(Definition::Formulas(formulas)) = problem.definition() else { return false };
     formulas.exit_reward.is_none() && formulas.terminal.is_none() && formulas.horizon.is_none()
+}
+
+/// Refuses to guess what leaving the box pays where a guess of 0 would make the controller leave.
+pub(super) fn check_exits(problem: &dyn Problem) -> Result<(), Invalid> {
+    let Some(Definition::Formulas(formulas)) = problem.definition() else { return Ok(()) };
+    if formulas.exit_reward.is_none() && formulas.horizon.is_none() && leaving_ends_costs(problem) {
+        let cause = "the reward can be negative, so the controller would leave the box to end its \
+                     costs: hold the states in with `walls` or `periodic`, or give `exit_reward` (0 \
+                     if leaving is free)";
+        return Err(Invalid::keys(&["reward"], cause));
+    }
+    Ok(())
 }
 
 pub(super) enum Subject {
@@ -57,20 +69,23 @@ pub(super) struct ProblemKeys {
     drift: Vec<String>,
     /// Custom: the size of an independent Brownian noise on each state, or one for all.
     noise: Vec<String>,
-    /// Custom: more noises, each a list of its sizes on the states.
+    /// Custom: more noises, each a list of its sizes on the states: `[["0.2", "-0.4"]]` is one
+    /// noise that moves two.
     shared_noise: Vec<Vec<String>>,
-    /// Custom: the reward for each unit of time.
+    /// Custom: the reward for each unit of time; 0 by default.
     reward: Option<String>,
     /// Custom: a condition under which the episode ends inside the box.
     terminal: Option<String>,
-    /// Custom: the reward at the end of the episode.
+    /// Custom: the reward at the end of the episode. By default 0, but it must be given if the
+    /// reward can be negative and a state can leave the box.
     exit_reward: Option<String>,
     /// Custom: the optimal value, if it is known, to measure the error against.
     exact: Option<String>,
     /// Custom: a reward at time t counts exp(-discount_rate t). Needed unless there is a horizon.
     #[schemars(range(min = 0))]
     discount_rate: Option<f64>,
-    /// Custom: the time at which the episode ends.
+    /// Custom: the time at which the episode ends. It selects `gradient`; for a grid, make time a
+    /// state with drift 1 instead.
     #[schemars(extend("exclusiveMinimum" = 0))]
     horizon: Option<f64>,
 }

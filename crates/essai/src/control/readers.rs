@@ -52,7 +52,8 @@ pub(super) fn states(input: &Input, domain: &Domain, inputs: &Inputs) -> Result<
         }
         Ok(states)
     };
-    read(file.reader()?).map_err(|cause| file.invalid(cause))
+    let states = read(file.reader()?).map_err(|cause| file.invalid(cause))?;
+    if states.is_empty() { Err(file.invalid("there are no states")) } else { Ok(states) }
 }
 
 /// The rows of a table with the states, the controls, `reward`, `next_<state>` and perhaps `ended`.

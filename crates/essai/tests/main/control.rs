@@ -1,24 +1,15 @@
 //! `essai control` from end to end, on the methods that use grids.
 
-use std::fs;
-use std::process::Command;
-
 use serde_json::Value;
-use tempfile::TempDir;
+
+use crate::folder::{Failure, Folder};
 
 /// A walk at unit speed to either end of `[−1,1]`, which pays 1.
 const WALK: &str = "custom --states x --low=-1 --high 1 --actions=-1,1 --discount-rate 1 \
                     --exit-reward 1 --exact exp(abs(x)-1) --nodes 65";
 
-/// The metrics, or the exit status and the message.
-fn control(folder: &TempDir, arguments: &str) -> Result<Value, (i32, String)> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_essai"));
-    command.current_dir(folder).args(["control", "--json"]).args(arguments.split(' '));
-    let output = command.output().unwrap();
-    match output.status.code().unwrap() {
-        0 => Ok(serde_json::from_slice::<Value>(&output.stdout).unwrap()["metrics"].take()),
-        status => Err((status, String::from_utf8(output.stderr).unwrap())),
-    }
+fn control(folder: &Folder, arguments: &str) -> Result<Value, Failure> {
+    folder.metrics(&format!("control {arguments}"))
 }
 
 fn number(metrics: &Value, name: &str) -> f64 {
@@ -27,17 +18,18 @@ fn number(metrics: &Value, name: &str) -> f64 {
 
 #[test]
 fn the_double_integrator_needs_no_flags_and_its_controller_answers_later() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     let solved = control(&folder, "di --out one").unwrap();
     assert!(number(&solved, "mean_error") < 0.0129);
-    let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
+    assert!(number(&solved, "return") > 0.95 * f64::exp(-2.0), "{solved}");
+    let read = |name| folder.read(name);
     let values = read("one/values.csv");
     assert!(values.starts_with("x,v,value,u\n-2,-2,") && values.lines().count() == 65 * 65 + 1);
     for title in ["Value", "Policy for u", "Error against nodes", "Path of a rollout"] {
         assert!(read("one/report.html").contains(title), "{title}");
     }
 
-    fs::write(folder.path().join("ask.csv"), "V;X\n0;-0,5\n").unwrap();
+    folder.write("ask.csv", "V;X\n0;-0,5\n");
     let asked =
         control(&folder, "one/controller.json --at 1,0 --queries ask.csv --out two").unwrap();
     assert_eq!((&asked["value"], &asked["return"]), (&solved["start_value"], &solved["return"]));
@@ -48,7 +40,7 @@ fn the_double_integrator_needs_no_flags_and_its_controller_answers_later() {
 
 #[test]
 fn every_grid_solves_a_problem_given_as_flags() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     for method in ["uniform", "upwind", "model-free", "adaptive"] {
         let flags =
             format!("{WALK} --drift clamp(2*u,-1,1) --start 0.5 --method {method} --out {method}");
@@ -65,7 +57,7 @@ fn every_grid_solves_a_problem_given_as_flags() {
 
 #[test]
 fn a_key_of_another_method_selects_it() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     let metrics = |keys| control(&folder, &format!("{WALK} --drift u {keys}")).unwrap();
     assert!(number(&metrics("--max-nodes 100"), "node_count") > 65.0);
     assert_eq!(number(&metrics("--samples 2"), "unseen_pairs"), 0.0);
@@ -73,17 +65,26 @@ fn a_key_of_another_method_selects_it() {
 
 #[test]
 fn a_value_that_its_controller_does_not_earn_is_noted() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     for (nodes, is_noted) in [(9, true), (65, false)] {
         control(&folder, &format!("hill --nodes {nodes} --out {nodes}")).unwrap();
-        let page = fs::read_to_string(folder.path().join(format!("{nodes}/report.html"))).unwrap();
+        let page = folder.read(&format!("{nodes}/report.html"));
         assert_eq!(page.contains("the solution is rough here"), is_noted);
     }
 }
 
 #[test]
+fn a_gap_over_the_limit_fails_the_run() {
+    let folder = Folder::with(&[]);
+    for flags in ["--nodes 9 --max-gap 0.15", "--max-gap 1e-6 --memory 0.001", "--method upwind"] {
+        let (status, message) = control(&folder, &format!("hill {flags}")).unwrap_err();
+        assert!(status == 1 && message.contains("what their own controller earns"), "{message}");
+    }
+}
+
+#[test]
 fn recorded_transitions_need_no_dynamics() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     let mut table = "x,u,reward,next_x,ended\n".to_owned();
     for (x, u) in (-100..=100).flat_map(|at| [-1.0, 1.0].map(|u| (f64::from(at) / 100.0, u))) {
         let next = x + 0.1 * u;
@@ -92,21 +93,21 @@ fn recorded_transitions_need_no_dynamics() {
             false => format!("{x},{u},0,{next},no\n"),
         };
     }
-    fs::write(folder.path().join("log.csv"), &table).unwrap();
+    folder.write("log.csv", &table);
     let flags = format!("{WALK} --transitions log.csv --step 0.1");
     let metrics = control(&folder, &format!("{flags} --at=-0.3")).unwrap();
     assert!(number(&metrics, "mean_error") < 0.005 && metrics["return"].is_null(), "{metrics}");
     assert_eq!((number(&metrics, "unseen_pairs"), number(&metrics, "control_u")), (0.0, -1.0));
 
-    fs::write(folder.path().join("log.csv"), table + "0,0.5,0,0,no\n").unwrap();
+    folder.write("log.csv", table + "0,0.5,0,0,no\n");
     let (status, message) = control(&folder, &flags).unwrap_err();
     assert!(status == 2 && message.contains("404") && message.contains("actions"), "{message}");
 }
 
 #[test]
 fn bad_input_is_refused_with_its_cause() {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("other.json"), "{}").unwrap();
+    let folder = Folder::with(&[]);
+    folder.write("other.json", "{}");
     let cases = [
         (format!("{WALK} --drift u+"), "a value is missing at the end"),
         (format!("{WALK} --drift w"), "unknown variable `w`"),
@@ -114,6 +115,7 @@ fn bad_input_is_refused_with_its_cause() {
         (format!("{WALK} --drift u/(x+1)"), "at x = -1, u = -1"),
         (format!("{WALK} --drift u").replace("--high 1", "--high=-1"), "the box is empty"),
         (format!("{WALK} --drift u --reward 1").replace("rate 1", "rate 0"), "not finite"),
+        (format!("{WALK} --drift u").replace("--exit-reward 1", "--reward=-x^2"), "`walls`"),
         (WALK.into(), "drift: needs an expression for each of x"),
         ("lq-4 --nodes 100".into(), "use fewer nodes, or a sparse or adaptive grid"),
         ("lq-2 --holds 3".into(), "must be 1 for a problem with noise"),
@@ -135,7 +137,7 @@ const REGULATOR: &str = "custom --states x --low=-2 --high 2 --actions=-2,2 --le
 
 #[test]
 fn the_methods_for_many_dimensions_solve_expressions_and_save_controllers() {
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     for (method, keys) in [
         ("sparse", "--level 3 --max-nodes 60"),
         ("random", "--points 300"),
@@ -162,11 +164,11 @@ fn the_pathwise_gradient_learns_on_expressions() {
     // The best return is −tanh(1) = −0.7616, and doing nothing earns −1.
     let problem = "custom --states x --low=-4 --high 4 --actions=-1,1 --drift u --horizon 1 \
                    --start 1 --reward=-x^2-u^2 --time-step 0.004 --probes 40 --episodes 200";
-    let folder = TempDir::new().unwrap();
+    let folder = Folder::with(&[]);
     let metrics = control(&folder, &format!("{problem} --policy gaussian --out one")).unwrap();
     assert!(number(&metrics, "gradient_error") < 0.05, "{metrics}");
     assert!((-0.79..-0.7616).contains(&number(&metrics, "return")), "{metrics}");
-    let page = fs::read_to_string(folder.path().join("one/report.html")).unwrap();
+    let page = folder.read("one/report.html");
     for title in ["Gradient variance against the time step", "Learning", "States of a rollout"] {
         assert!(page.contains(title), "{title}");
     }
@@ -176,6 +178,11 @@ fn the_pathwise_gradient_learns_on_expressions() {
     // With u = ±1 the control always costs 1, and going straight to 0 costs 1/3 more.
     let metrics = control(&folder, problem).unwrap();
     assert!((-1.37..-1.33).contains(&number(&metrics, "return")), "{metrics}");
+    let overshot = format!("{problem} --policy gaussian --parameters=-0.6,0 --ascent normalised");
+    let kept =
+        control(&folder, &(overshot.replace("--episodes 200", "--episodes 1") + " --rate 1"))
+            .unwrap();
+    assert_eq!(kept["limit_return"], kept["first_return"]);
     let moved = control(&folder, "pend --start 0,0 --episodes 0 --probes 0").unwrap();
     assert!((number(&moved, "return") - number(&moved, "first_return")).abs() < 5e-3);
     for (flags, key) in [("lq-2 --method gradient", "noise"), ("pend --method sparse", "horizon")] {
@@ -186,7 +193,7 @@ fn the_pathwise_gradient_learns_on_expressions() {
 
 #[test]
 fn a_saved_digester_runs_through_its_filter_again() {
-    let (folder, small) = (TempDir::new().unwrap(), "--particles 10 --rollouts 10 --duration 10");
+    let (folder, small) = (Folder::with(&[]), "--particles 10 --rollouts 10 --duration 10");
     let flags = format!("am2 {small} --dosing --episodes 30 --probes 4 --out one");
     let metrics = control(&folder, &flags).unwrap();
     assert!(number(&metrics, "slope_1") > 0.0 && number(&metrics, "alpha_1") > -0.8, "{metrics}");
@@ -195,5 +202,5 @@ fn a_saved_digester_runs_through_its_filter_again() {
     assert_eq!((&again["return"], &again["alpha_4"]), (&metrics["return"], &metrics["alpha_4"]));
     let dilution = 1.5 / (1.0 + (-number(&metrics, "alpha_1")).exp());
     assert!((number(&again, "control_dilution") - dilution).abs() < 1e-12);
-    assert!(fs::read_to_string(folder.path().join("one/report.html")).unwrap().contains("pH"));
+    assert!(folder.read("one/report.html").contains("pH"));
 }
