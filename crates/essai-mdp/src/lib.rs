@@ -1,27 +1,6 @@
-//! Finite Markov decision processes: models, file readers, and exact solvers whose every answer
-//! comes with a bound on its error.
+#![doc = include_str!("../README.md")]
 //!
-//! In state `x`, action `a` pays `r(x,a)` and leads to state `y` with probability `p(y|x,a)`, or
-//! ends the episode. The optimal values are the fixed point of the Bellman operator
-//! `TV(x) = max_a r(x,a) + γ Σ p(y|x,a) V(y)`; see Puterman, *Markov Decision Processes* (1994).
-//!
-//! ```
-//! use essai_mdp::{Builder, Settings, solve};
-//!
-//! let mut machine = Builder::new();
-//! machine
-//!     .transition("new", "run", "new", 0.7, 10.0)
-//!     .transition("new", "run", "worn", 0.3, 10.0)
-//!     .transition("worn", "run", "worn", 1.0, 4.0)
-//!     .transition("worn", "repair", "new", 1.0, -5.0);
-//! let model = machine.build()?;
-//!
-//! let solution = solve(&model, &Settings::discounted(0.9))?;
-//! assert_eq!(model.actions().name(solution.policy[1]), "repair");
-//! assert!((solution.values[0] - 8.65 / 0.127).abs() <= solution.error_bound + 1e-13);
-//! assert!(solution.error_bound <= 1e-6);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+//! ## Where to look
 //!
 //! - A [`Model`] comes from a [`Builder`], a closure, matrices, a file ([`read`]) or a generator
 //!   ([`builtin`]).

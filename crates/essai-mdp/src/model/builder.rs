@@ -62,8 +62,8 @@ impl Builder {
         probability: f64,
         reward: f64,
     ) -> &mut Self {
-        let next = Some(next.to_string());
-        self.add(0, &state.to_string(), &action.to_string(), next.as_deref(), probability, reward);
+        let pair = self.pair(state, action);
+        self.add(0, pair, Some(&next.to_string()), probability, reward);
         self
     }
 
@@ -75,12 +75,22 @@ impl Builder {
         probability: f64,
         reward: f64,
     ) -> &mut Self {
-        self.add(0, &state.to_string(), &action.to_string(), None, probability, reward);
+        let pair = self.pair(state, action);
+        self.add(0, pair, None, probability, reward);
         self
     }
 
+    fn pair(&mut self, state: impl Display, action: impl Display) -> (u32, u32) {
+        (self.state_id(&state.to_string(), 0), self.action_id(&action.to_string()))
+    }
+
     #[inline]
-    fn state_id(&mut self, name: &str, line: u32) -> u32 {
+    pub(crate) fn action_id(&mut self, name: &str) -> u32 {
+        self.actions.id(name)
+    }
+
+    #[inline]
+    pub(crate) fn state_id(&mut self, name: &str, line: u32) -> u32 {
         let id = self.states.id(name);
         self.named_at.resize(self.states.count(), line);
         id
@@ -89,13 +99,11 @@ impl Builder {
     pub(crate) fn add(
         &mut self,
         line: u32,
-        state: &str,
-        action: &str,
+        (state, action): (u32, u32),
         next: Option<&str>,
         probability: f64,
         reward: f64,
     ) {
-        let (state, action) = (self.state_id(state, line), self.actions.id(action));
         if self.runs.last().is_none_or(|run| (run.state, run.action) != (state, action)) {
             let (first_entry, stake) = (self.next.len() as u32, Stake::default());
             self.runs.push(Run { state, action, first_entry, line, stake });
@@ -111,6 +119,25 @@ impl Builder {
         };
         self.next.push(next);
         self.probability.push(probability);
+    }
+
+    pub(crate) fn divide_probabilities(&mut self, whole: f64) {
+        self.probability.iter_mut().for_each(|probability| *probability /= whole);
+        self.runs.iter_mut().for_each(|run| run.stake.divide(whole));
+    }
+
+    /// Each of these states that is entered but has no action gets one, which ends the episode.
+    pub(crate) fn end_those_without_actions(&mut self, names: &[String]) {
+        let mut acts = vec![false; self.states.count()];
+        self.runs.iter().for_each(|run| acts[run.state as usize] = true);
+        for name in names {
+            if let Some(state) = self.states.find(name)
+                && !std::mem::replace(&mut acts[state as usize], true)
+            {
+                let action = self.action_id("end");
+                self.add(0, (state, action), None, 1.0, 0.0);
+            }
+        }
     }
 
     pub(crate) fn check_size(&self) -> Result<(), ModelError> {

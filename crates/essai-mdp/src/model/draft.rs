@@ -3,7 +3,10 @@
 use super::rows::{ROUNDOFF, exact_sum};
 use super::{Dynamics, Fault, Labels, MAX_STATES, MAX_TRANSITIONS, Model, ModelError, Sense};
 
-/// How far from 1 a row may sum: probabilities written to four decimals pass, 0.333 does not.
+/// How far from 1 a row may sum: probabilities written to four decimals pass.
+///
+/// A row that is further off passes only if it is simple fractions, rounded to two or three
+/// decimals, such as 0.33 three times.
 pub const SUM_TOLERANCE: f64 = 5e-4;
 
 /// A sum of rewards weighted by their probabilities, and the same of their sizes.
@@ -18,6 +21,10 @@ impl Stake {
     pub fn add(&mut self, probability: f64, reward: f64) {
         self.weighted += probability * reward;
         self.size += (probability * reward).abs();
+    }
+
+    pub fn divide(&mut self, by: f64) {
+        (self.weighted, self.size) = (self.weighted / by, self.size / by);
     }
 }
 
@@ -75,8 +82,23 @@ pub(crate) fn check_distribution(terms: impl Iterator<Item = f64> + Clone) -> Re
     if let Some(bad) = terms.clone().find(|p| !(0.0..f64::INFINITY).contains(p)) {
         return Err(Fault::Probability(bad));
     }
-    let sum = exact_sum(terms);
-    if (sum - 1.0).abs() <= SUM_TOLERANCE { Ok(sum) } else { Err(Fault::Sum(sum)) }
+    let sum = exact_sum(terms.clone());
+    let passes = (sum - 1.0).abs() <= SUM_TOLERANCE || are_rounded_fractions(terms);
+    if passes { Ok(sum) } else { Err(Fault::Sum(sum)) }
+}
+
+/// Whether these are equal shares of 1, or shares in halves to twelfths, as a spreadsheet shows them.
+/// A wider tolerance would let slips such as 0.5 and 0.49 through.
+#[cold]
+fn are_rounded_fractions(terms: impl Iterator<Item = f64> + Clone) -> bool {
+    let terms = terms.filter(|&p| p > 0.0);
+    let fits = |whole: f64, scale: f64| {
+        let parts = |p: f64| (p * whole).round();
+        let is_rounded = |p: f64| ((parts(p) * scale / whole).round() - p * scale).abs() < 1e-4;
+        terms.clone().all(is_rounded) && terms.clone().map(parts).sum::<f64>() == whole
+    };
+    let mut wholes = (2..=12).chain([terms.clone().count().max(1)]).map(|whole| whole as f64);
+    wholes.any(|whole| fits(whole, 100.0) || fits(whole, 1000.0))
 }
 
 impl Draft {

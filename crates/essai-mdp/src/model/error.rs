@@ -16,8 +16,8 @@ pub enum ModelError {
     },
     /// A state offers nothing to do.
     #[error(
-        "state `{0}` has no action: it is unknown, misspelt, or an end whose way in is not marked \
-         terminal"
+        "state `{0}` has no action: correct its spelling or, if it is an end, mark the way in as \
+         terminal or give it a row with only its name"
     )]
     NoAction(String),
     /// A name or number is not among the model's.

@@ -100,6 +100,13 @@ impl Interner {
         self.numbers.len()
     }
 
+    /// The id of a name that has come.
+    pub fn find(&self, name: &str) -> Option<u32> {
+        let Some(number) = whole_number(name) else { return self.by_name.get(name).copied() };
+        let small = usize::try_from(number).ok().and_then(|slot| self.small.get(slot));
+        small.and_then(|id| id.checked_sub(1)).or_else(|| self.large.get(&number).copied())
+    }
+
     #[inline]
     pub fn id(&mut self, name: &str) -> u32 {
         let fresh = self.numbers.len() as u32;

@@ -35,6 +35,7 @@ pub enum Sense {
 
 impl Sense {
     /// Turns the user's numbers into rewards, and back.
+    #[inline]
     pub(crate) fn sign(self) -> f64 {
         if self == Self::Cost { -1.0 } else { 1.0 }
     }
@@ -138,11 +139,13 @@ impl Model {
     }
 
     /// The action of a pair of `state`.
+    #[inline]
     pub(crate) fn action_of(&self, state: usize, pair: usize) -> usize {
         let slot = pair - self.dynamics.first_pair[state] as usize;
         self.action.get(pair).map_or(slot, |&action| action as usize)
     }
 
+    #[inline]
     fn choice_at(&self, state: usize, pair: usize) -> Choice<'_> {
         let Row { next, probability } = self.dynamics.rows.row(pair);
         let reward = self.sense.sign() * self.dynamics.reward[pair];
@@ -151,6 +154,7 @@ impl Model {
     }
 
     /// The actions that `state` offers, in ascending order. Panics if there is no such state.
+    #[inline]
     pub fn choices(&self, state: usize) -> impl ExactSizeIterator<Item = Choice<'_>> {
         self.dynamics.pairs(state).map(move |pair| self.choice_at(state, pair))
     }

@@ -5,7 +5,7 @@ use std::io::{BufReader, Read, Seek};
 use npyz::{Deserialize, NpyFile, NpyReader, Order};
 use zip::ZipArchive;
 
-use super::table::TERMINAL;
+use super::table::header::TERMINAL;
 use crate::memory::with_room;
 use crate::model::draft::Payoff;
 use crate::{MAX_TRANSITIONS, Model, ModelError};
@@ -37,7 +37,7 @@ pub fn npz(source: impl Read + Seek, axes: Option<Axes>) -> Result<Model, ModelE
     let zip = ZipArchive::new(BufReader::new(source));
     let zip = zip.map_err(|error| invalid(format!("not a .npz file: {error}")))?;
     let mut archive = Archive { zip, used: Vec::new() };
-    if let Some((_, name)) = archive.find(TERMINAL)? {
+    if let Some((_, name)) = archive.find(TERMINAL.usual)? {
         return Err(invalid(format!(
             "array `{name}`: an archive cannot mark ends; drop it and make them absorbing states \
              with no reward, or give a table with a `terminal` column"

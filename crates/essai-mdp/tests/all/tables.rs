@@ -25,6 +25,60 @@ fn a_spreadsheet_gives_the_same_model() {
 }
 
 #[test]
+fn tables_as_people_lay_them_out() {
+    let clean = "state,action,next_state,probability,cost,terminal\nA,run,A,0.75,2,0\nA,run,S,0.25,2,0\n\
+                 A,fix,Sold,1,5,0\nS,fix,A,1,7,0\nSold,end,,1,0,1\n";
+    let clean = read::table(clean.as_bytes()).unwrap();
+    for typed in [
+        // Merged cells, and an end.
+        "From,Decision,Cost (USD),To,Chance\nA,run,2,A,75%\n,,,S,25%\n,fix,5,Sold,1\nS,fix,7,A,1\nSold,,,,",
+        // Headings, a footnote, and percentages by the header.
+        "Origin;Action;Destination;Prob (%);Costs\nA;;;;\n;run;A;75;2\n;run;S;25;2\n;fix;Sold;100;5\n\
+         S;;;;\n;fix;A;100;7\nSold;;;;\nIn euros;;;;",
+        "State,Action,Cost,A,S,Sold,Total\nA,run,2,3/4,1/4,,1\n,,,,,,0\n,fix,5,0,,1,1\nS,fix,7,1,,,1\nSold,,,,,,0",
+    ] {
+        let model = read::table(typed.as_bytes()).unwrap();
+        assert_same(&clean, &model);
+        assert_eq!((model.sense(), names(&model)), (Sense::Cost, names(&clean)));
+    }
+    let chain = read::table("from,to,p (%),profit\nx,x,1,3".as_bytes()).unwrap();
+    assert_same(&table("x,go,x,1,3,0"), &chain);
+    // A usual name beats another.
+    let both = read::table("source,s,a,sp,p,profit,r\nlog,x,go,x,1,9,3".as_bytes()).unwrap();
+    assert_same(&chain, &both);
+}
+
+#[test]
+fn what_could_be_read_in_two_ways_is_refused() {
+    for (typed, words) in [
+        ("from,action,to,p,cost\nx,go,x,0.5,3\n,,x,0.5,", "line 3, column `cost`: `` is empty"),
+        ("from,action,cost,to,p\nx,go,3,x,1\n,stay,,x,1", "line 3, column `cost`: `` is empty"),
+        ("from,action,to,p,cost\nx,go,y,1,3\ny,,x,1,3", "line 3, column `action`: `` is empty"),
+        ("from,action,to,p,cost\nx,go,x,100,3", "a percentage needs its `%`"),
+        ("from,move,to,p,cost\nx,go,x,1,3", "no column named `action`"),
+        ("from,action,whither,odds,cost\nx,go,x,1,3", "no column named `next_state`"),
+        ("from,action,to,p,profit,costs\nx,go,x,1,3,2", "could both be"),
+    ] {
+        let error = read::table(typed.as_bytes()).unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn rounded_fractions_pass_and_slips_do_not() {
+    let passes = |row: &[f64]| {
+        let rows: String = row.iter().map(|p| format!("a,x,a,{p},1,0\n")).collect();
+        read::table(format!("{HEADER}{rows}").as_bytes()).is_ok()
+    };
+    for row in [&[0.33; 3][..], &[0.333; 3], &[0.17, 0.17, 0.67], &[0.13, 0.88], &[0.07; 15]] {
+        assert!(passes(row), "{row:?}");
+    }
+    for row in [&[0.33; 2][..], &[0.3; 3], &[0.997], &[0.2, 0.3, 0.49], &[0.5, 0.5, 0.004]] {
+        assert!(!passes(row), "{row:?}");
+    }
+}
+
+#[test]
 fn probabilities_may_be_fractions() {
     let typed = table("a,x,a,1/4,2,0\na,x,a,3 / 4,1,1");
     assert_same(&table("a,x,a,0.25,2,0\na,x,a,0.75,1,1"), &typed);

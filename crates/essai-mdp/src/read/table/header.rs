@@ -1,0 +1,154 @@
+//! Finds the columns of a transition table, by the names that people give them.
+
+use std::io::Read;
+
+use essai_table::{Column, Error, Table, same_name, unescape};
+
+/// The names of one column.
+pub(in crate::read) struct Names {
+    pub usual: &'static [&'static str],
+    /// These count only if no column has a usual name.
+    other: &'static [&'static str],
+}
+
+pub(super) const STATE: Names = Names {
+    usual: &["state", "s", "from", "from_state", "state_from", "current_state"],
+    other: &["origin", "source", "start_state", "current"],
+};
+pub(super) const ACTION: Names = Names {
+    usual: &["action", "a"],
+    other: &["decision", "choice", "control", "option", "alternative"],
+};
+const NEXT: Names = Names {
+    usual: &[
+        "next_state",
+        "next",
+        "to",
+        "to_state",
+        "state_to",
+        "s_next",
+        "s_prime",
+        "sp",
+        "successor",
+    ],
+    other: &["destination", "target", "new_state", "end_state"],
+};
+pub(super) const PROBABILITY: Names = Names {
+    usual: &["probability", "prob", "p"],
+    other: &["transition_probability", "chance", "pr", "proba"],
+};
+const REWARD: Names = Names {
+    usual: &["reward", "r"],
+    other: &["rewards", "immediate_reward", "expected_reward", "profit", "payoff", "utility"],
+};
+const COST: Names =
+    Names { usual: &["cost"], other: &["costs", "immediate_cost", "expected_cost"] };
+pub(in crate::read) const TERMINAL: Names =
+    Names { usual: &["terminal", "terminated", "done", "is_terminal"], other: &[] };
+/// A matrix's column of checks.
+const SUMS: [&str; 2] = ["sum", "total"];
+
+pub(super) fn open<R: Read>(source: R) -> Result<Table<R>, Error> {
+    let all = [STATE, ACTION, NEXT, PROBABILITY, REWARD, COST, TERMINAL];
+    let known: Vec<&str> =
+        all.iter().flat_map(|of| [of.usual, of.other]).flatten().copied().collect();
+    Table::new(source, &known)
+}
+
+/// Whether a column is called by one of `names`, but for a unit in brackets.
+fn answers_to(column: &str, names: &[&str]) -> bool {
+    let bare = column.split(['(', '[']).next().unwrap_or(column);
+    names.iter().any(|name| same_name(bare, name))
+}
+
+/// The column with a name from any of these sets. Unless `letters`, a name has more than one.
+fn find(table: &Table<impl Read>, sets: &[Names], letters: bool) -> Result<Option<Column>, Error> {
+    let usual = sets.iter().flat_map(|set| set.usual.iter().copied());
+    let mut names: Vec<&str> = usual.filter(|name| letters || name.len() > 1).collect();
+    if let Some(column) = table.find(&names)? {
+        return Ok(Some(column));
+    }
+    names.extend(sets.iter().flat_map(|set| set.other));
+    let spelt = table.columns().iter().map(String::as_str).filter(|name| answers_to(name, &names));
+    table.find(&spelt.chain([names[0]]).collect::<Vec<_>>())
+}
+
+/// The error for a column that is not there, which gives the first of its names.
+fn missing(table: &Table<impl Read>, sets: &[Names]) -> Error {
+    Error::MissingColumn {
+        line: table.header_line(),
+        wanted: sets.iter().map(|set| format!("`{}`", set.usual[0])).collect(),
+        found: table.columns().iter().filter(|name| !name.is_empty()).cloned().collect(),
+    }
+}
+
+pub(super) fn optional(table: &Table<impl Read>, names: Names) -> Result<Option<Column>, Error> {
+    find(table, &[names], true)
+}
+
+pub(super) fn required(table: &Table<impl Read>, names: Names) -> Result<Column, Error> {
+    let sets = [names];
+    find(table, &sets, true)?.ok_or_else(|| missing(table, &sets))
+}
+
+/// Where a row says what its action leads to.
+pub(super) enum Successors {
+    /// One to a row.
+    Listed { next: Column, chance: Column, terminal: Option<Column> },
+    /// A column of probabilities for each.
+    Matrix(Vec<(Column, String)>),
+}
+
+pub(super) struct Header {
+    pub state: Column,
+    /// None in a Markov chain.
+    pub action: Option<Column>,
+    pub payoff: Column,
+    pub has_costs: bool,
+    pub successors: Successors,
+    /// Whether the probabilities' column is headed as percentages.
+    pub percent: bool,
+    /// The columns that are read, but for the state's.
+    pub read: Vec<Column>,
+    pub unused: Vec<String>,
+}
+
+impl Header {
+    pub fn of(table: &Table<impl Read>) -> Result<Self, Error> {
+        let next = optional(table, NEXT)?;
+        // A matrix's states may well be called A, R or S.
+        let is_matrix = next.is_none() && find(table, &[PROBABILITY], false)?.is_none();
+        let find = |sets: &[Names]| find(table, sets, !is_matrix);
+        let require = |sets: &[Names]| find(sets)?.ok_or_else(|| missing(table, sets));
+        let (state, action) = (require(&[STATE])?, find(&[ACTION])?);
+        let payoff = require(&[REWARD, COST])?;
+        let name = |column: Column| table.columns()[column.0].as_str();
+        let mut rest: Vec<Column> = (0..table.columns().len()).map(Column).collect();
+        rest.retain(|&at| {
+            !name(at).is_empty() && ![Some(state), action, Some(payoff)].contains(&Some(at))
+        });
+        let (successors, percent) = if is_matrix {
+            let states = rest.extract_if(.., |&mut at| !answers_to(name(at), &SUMS));
+            (Successors::Matrix(states.map(|at| (at, unescape(name(at)).into())).collect()), false)
+        } else {
+            let (next, chance) = (require(&[NEXT])?, require(&[PROBABILITY])?);
+            let terminal = find(&[TERMINAL])?;
+            rest.retain(|&at| ![Some(next), Some(chance), terminal].contains(&Some(at)));
+            // One of the others may be the action, by a name that is not known.
+            if action.is_none() && !rest.is_empty() {
+                return Err(missing(table, &[ACTION]));
+            }
+            (Successors::Listed { next, chance, terminal }, name(chance).contains('%'))
+        };
+        let has_costs = answers_to(name(payoff), &[COST.usual, COST.other].concat());
+        let is_read = |at: &Column| *at != state && !name(*at).is_empty() && !rest.contains(at);
+        let read = (0..table.columns().len()).map(Column).filter(is_read).collect();
+        let unused = rest.into_iter().map(|at| format!("`{}`", name(at))).collect();
+        Ok(Self { state, action, payoff, has_costs, successors, percent, read, unused })
+    }
+}
+
+/// The error for a table that is not a matrix after all.
+pub(super) fn no_next_state(table: &Table<impl Read>) -> Error {
+    missing(table, &[NEXT])
+}

@@ -1,0 +1,200 @@
+//! Models and policies as delimited tables.
+
+pub(super) mod header;
+
+use std::io::Read;
+
+use essai_table::{Column, Row};
+
+use self::header::{ACTION, Header, PROBABILITY, STATE, Successors};
+use crate::{Builder, Labels, Model, ModelError, Policy, SUM_TOLERANCE};
+
+/// The one action of a table that has no column for it.
+const ONLY_ACTION: &str = "go";
+
+fn name<'a>(row: &Row<'a>, column: Column) -> Result<&'a str, essai_table::Error> {
+    match row.text(column)? {
+        "" => Err(row.error(column, "is empty")),
+        name => Ok(name),
+    }
+}
+
+/// A number, or a fraction such as `1/3`, of at most `whole`.
+fn probability(row: &Row, column: Column, whole: f64) -> Result<f64, essai_table::Error> {
+    let fraction = || {
+        let (above, below) = row.text(column).ok()?.split_once('/')?;
+        Some(above.trim().parse::<u64>().ok()? as f64 / below.trim().parse::<u64>().ok()? as f64)
+    };
+    match row.number(column).or_else(|error| fraction().ok_or(error))? {
+        p if (0.0..=whole + SUM_TOLERANCE).contains(&p) => Ok(p),
+        2.0..=100.0 => Err(row.error(column, "is not a probability; a percentage needs its `%`")),
+        _ => Err(row.error(column, "is not a probability")),
+    }
+}
+
+/// A table being read. A merged cell is saved in its first row only, so a row may lean on those above.
+struct Reading {
+    header: Header,
+    builder: Builder,
+    /// The states that had a row with nothing else in it.
+    headings: Vec<String>,
+    /// Whether such a row is the latest.
+    under_heading: bool,
+    state: Option<u32>,
+    action: Option<u32>,
+    payoff: Option<f64>,
+    largest_chance: f64,
+}
+
+impl Reading {
+    /// Moves to the row's state and action.
+    #[inline]
+    fn pair(&mut self, row: &Row, line: u32) -> Result<(u32, u32), essai_table::Error> {
+        let heading = self.headings.last().filter(|_| self.under_heading);
+        let state = match (row.text(self.header.state)?, heading) {
+            ("", None) => self.state.ok_or_else(|| row.error(self.header.state, "is empty"))?,
+            ("", Some(name)) => self.builder.state_id(name, line),
+            (name, _) => self.builder.state_id(name, line),
+        };
+        let above = self.action.filter(|_| self.state == Some(state));
+        let action = match self.header.action {
+            Some(column) => match row.text(column)? {
+                "" => above.ok_or_else(|| row.error(column, "is empty"))?,
+                name => self.builder.action_id(name),
+            },
+            None => self.builder.action_id(ONLY_ACTION),
+        };
+        self.payoff.take_if(|_| above != Some(action));
+        (self.state, self.action, self.under_heading) = (Some(state), Some(action), false);
+        Ok((state, action))
+    }
+
+    /// A blank could mean 0 or the number above. Only a column that comes before the next state's is
+    /// about the action as a whole.
+    #[inline]
+    fn payoff(&mut self, row: &Row) -> Result<f64, essai_table::Error> {
+        let column = self.header.payoff;
+        let payoff = match (row.number(column), self.payoff, &self.header.successors) {
+            (Err(_), Some(above), Successors::Listed { next, .. })
+                if column.0 < next.0 && row.text(column)?.is_empty() =>
+            {
+                above
+            }
+            (Err(_), ..) if row.text(column)?.is_empty() => {
+                return Err(row.error(column, "is empty; write 0, or the amount for this outcome"));
+            }
+            (number, ..) => number?,
+        };
+        Ok(*self.payoff.insert(payoff))
+    }
+
+    fn add(&mut self, row: &Row) -> Result<(), essai_table::Error> {
+        let is_blank = |column| row.text(column).is_ok_and(str::is_empty);
+        if self.header.read.iter().copied().all(is_blank) {
+            if !is_blank(self.header.state) {
+                self.headings.push(row.text(self.header.state)?.into());
+                self.under_heading = true;
+            }
+            return Ok(());
+        }
+        let line = u32::try_from(row.line()).unwrap_or(0);
+        let (pair, payoff) = (self.pair(row, line)?, self.payoff(row)?);
+        match self.header.successors {
+            Successors::Listed { next, chance, terminal } => {
+                let ends = match terminal {
+                    Some(column) => !is_blank(column) && row.flag(column)?,
+                    None => false,
+                };
+                let next = if ends { None } else { Some(name(row, next)?) };
+                let chance =
+                    probability(row, chance, if self.header.percent { 100.0 } else { 1.0 })?;
+                self.largest_chance = self.largest_chance.max(chance);
+                self.builder.add(line, pair, next, chance, payoff);
+            }
+            Successors::Matrix(ref states) => {
+                for (column, next) in states {
+                    let chance =
+                        if is_blank(*column) { 0.0 } else { probability(row, *column, 1.0)? };
+                    self.builder.add(line, pair, Some(next), chance, payoff);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads a table of transitions.
+///
+/// Its columns, in any order, are `state`, `action`, `next_state`, `probability`, either `reward`
+/// or `cost`, and optionally `terminal`; other usual names will do, such as `From` and `To`. A
+/// terminal transition pays its reward and ends the episode, whatever its next state. Repeated rows
+/// add up.
+///
+/// - In the place of `next_state` and `probability`, each state may head a column of probabilities.
+/// - A blank state or action is the one above, as a merged cell is saved.
+/// - A state that is entered, and whose only row holds just its name, is an end.
+/// - With no `action`, the table is a Markov chain.
+///
+/// See [`essai_table`] for the ways in which the table may be saved, and [`Builder`] for the order
+/// of the states.
+pub fn table(source: impl Read) -> Result<Model, ModelError> {
+    let mut table = header::open(source)?;
+    let mut not_a_matrix = Some(header::no_next_state(&table));
+    let mut reading = Reading {
+        header: Header::of(&table)?,
+        builder: Builder::new(),
+        headings: Vec::new(),
+        under_heading: false,
+        state: None,
+        action: None,
+        payoff: None,
+        largest_chance: 0.0,
+    };
+    while let Some(row) = table.next_row()? {
+        if let Successors::Matrix(states) = &reading.header.successors
+            && let Some(error) = not_a_matrix.take()
+            && let first = row.text(reading.header.state)?
+            && !states.iter().any(|(_, name)| name == first)
+        {
+            return Err(error.into());
+        }
+        reading.add(&row)?;
+        reading.builder.check_size().map_err(|error| error.at(row.line()))?;
+    }
+    let Reading { header, mut builder, headings, largest_chance, .. } = reading;
+    if largest_chance > 1.0 + SUM_TOLERANCE {
+        builder.divide_probabilities(100.0);
+    }
+    builder.end_those_without_actions(&headings);
+    let mut model = builder.build()?;
+    if !header.unused.is_empty() {
+        model.notes.push(format!("Columns that were not used: {}.", header.unused.join(", ")));
+    }
+    Ok(if header.has_costs { model.with_costs() } else { model })
+}
+
+/// Reads a policy for `model` from a table with the columns `state`, `action` and, if the policy
+/// is random, `probability`. Other columns are ignored, so a table of solved values will do.
+pub fn policy(source: impl Read, model: &Model) -> Result<Policy, ModelError> {
+    let mut table = header::open(source)?;
+    let (state, action) = (header::required(&table, STATE)?, header::required(&table, ACTION)?);
+    let chance = header::optional(&table, PROBABILITY)?;
+    let (mut entries, mut seen) = (Vec::new(), vec![false; model.states().count()]);
+    while let Some(row) = table.next_row()? {
+        let index = |labels: &Labels, column| {
+            labels.find(name(&row, column)?).ok_or_else(|| row.error(column, "is not in the model"))
+        };
+        let (x, a) = (index(model.states(), state)?, index(model.actions(), action)?);
+        let p = chance.map_or(Ok(1.0), |column| probability(&row, column, 1.0))?;
+        if p > 0.0 && model.choice(x, a).is_none() {
+            return Err(row.error(action, "is not offered in this state").into());
+        }
+        if std::mem::replace(&mut seen[x], true) && chance.is_none() {
+            return Err(row
+                .error(state, "comes twice, and there is no `probability` column")
+                .into());
+        }
+        entries.push((x, a, p));
+    }
+    Ok(Policy::random(entries))
+}
