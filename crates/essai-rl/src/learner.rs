@@ -2,9 +2,9 @@
 
 use rand::{Rng, SeedableRng};
 
-use crate::agents::{self, Now};
-use crate::walk::{Driven, Walk};
-use crate::{Agent, Error, Generator, MAX_PAIRS, Settings, Simulator};
+use crate::agents::{self, Now, Rounds};
+use crate::walk::Walk;
+use crate::{Error, Generator, MAX_PAIRS, Settings, Simulator};
 
 /// What a learner believes.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -42,7 +42,7 @@ pub struct Totals {
 
 /// An agent at work on a simulator.
 pub struct Learner<S> {
-    mind: Box<dyn Driven<S> + Send>,
+    mind: Box<dyn Rounds>,
     walk: Walk<S>,
     settings: Settings,
 }
@@ -53,36 +53,13 @@ impl<S: Simulator> Learner<S> {
         settings.check()?;
         let mut actions = count_actions(&simulator)?;
         let pairs = actions.iter().sum::<u32>() as usize;
-        let settings = Settings { known: Some(settings.known_after(pairs)), ..settings };
-        // The end of an episode is one more state, worth nothing, so that no update needs a branch.
-        actions.push(1);
-        let actions = &actions;
-        let (agent, rng) = (settings.agent, Generator::from_rng(rng));
-        let (initial, plan) = (settings.initial_on(&simulator)?, &settings);
-        let averages = plan.alpha.ends() == [1.0; 2] && plan.alpha_decay == 1.0;
-        let mind: Box<dyn Driven<S> + Send> = match agent {
-            Agent::MonteCarloEvaluation if averages => {
-                Box::new(agents::MeanReturn::new(actions, initial))
-            }
-            Agent::MonteCarloEvaluation => Box::new(agents::TdLambda::new(actions, initial, 1.0)),
-            Agent::Td0 => Box::new(agents::Td0::new(actions, initial)),
-            Agent::TdLambda => Box::new(agents::TdLambda::new(actions, initial, plan.lambda)),
-            Agent::MonteCarlo => Box::new(agents::MonteCarlo::new(actions, initial)),
-            Agent::Sarsa => Box::new(agents::Sarsa::new(actions, initial)),
-            Agent::ExpectedSarsa => Box::new(agents::ExpectedSarsa::new(actions, initial)),
-            Agent::QLearning => Box::new(agents::QLearning::new(actions, initial)),
-            Agent::DoubleQLearning => Box::new(agents::DoubleQ::new(actions, initial)),
-            Agent::ActorCritic => Box::new(agents::ActorCritic::new(actions, initial)),
-            Agent::Reinforce => Box::new(agents::Reinforce::new(actions, initial)),
-            Agent::CertaintyEquivalence => Box::new(agents::Certain::new(actions, initial, plan)),
-            Agent::DynaQ => Box::new(agents::Dyna::new(actions, initial, plan)),
-            Agent::PrioritisedSweeping | Agent::RMax => {
-                Box::new(agents::Sweeping::new(actions, initial, plan))
-            }
-            Agent::Arbiter => Box::new(agents::Arbiter::new(actions, initial, plan)),
-        };
         let side_by_side = simulator.is_stateless() && settings.episodes.is_none();
         let lanes = if side_by_side { settings.lanes } else { 1 };
+        let settings = Settings { known: Some(settings.known_after(pairs)), lanes, ..settings };
+        // The end of an episode is one more state, worth nothing, so that no update needs a branch.
+        actions.push(1);
+        let mind = agents::new(&actions, settings.initial_on(&simulator)?, &settings);
+        let rng = Generator::from_rng(rng);
         let walk = Walk::new(simulator, rng, lanes, settings.time_limit, pairs);
         Ok(Self { mind, walk, settings })
     }
@@ -108,9 +85,9 @@ impl<S: Simulator> Learner<S> {
         let Self { mind, walk, settings } = self;
         let steps = (settings.steps / 1000).clamp(1, 4096).next_multiple_of(walk.open_lanes());
         let episodes = settings.episodes.map_or(u64::MAX, |_| walk.totals.episodes + 1);
-        mind.drive(walk, steps.min(settings.steps - walk.totals.steps), episodes, now)?;
+        walk.drive(&mut **mind, steps.min(settings.steps - walk.totals.steps), episodes, &now)?;
         if walk.totals.steps == settings.steps {
-            mind.wind_up(walk, now);
+            mind.wind_up(walk.lanes(), &now);
         }
         mind.rest(&mut walk.totals)
     }
@@ -143,7 +120,7 @@ impl<S: Simulator> Learner<S> {
 
     /// Gives the simulator back.
     pub fn into_simulator(self) -> S {
-        self.walk.simulator
+        self.walk.into_simulator()
     }
 }
 

@@ -1,20 +1,9 @@
-//! Tabular reinforcement learners, which see a task only through samples.
+#![doc = include_str!("../README.md")]
+//!
+//! ## Where to look
 //!
 //! A [`Learner`] is an [`Agent`] at work on a [`Simulator`]. [`Sampler`] makes a simulator of any
-//! [`essai_mdp::Model`], and a [`Judge`] then tells what the learnt policy truly loses:
-//!
-//! ```
-//! use essai_rl::rand::SeedableRng;
-//! use essai_rl::{Agent, Generator, Judge, Learner, Sampler, Settings, tasks};
-//!
-//! let model = tasks::cliff_walking()?;
-//! let settings = Settings::new(Agent::QLearning, 0.95, 50_000);
-//! let mut learner = Learner::new(Sampler::new(&model)?, settings, &mut Generator::seed_from_u64(1))?;
-//! learner.run()?;
-//! let verdict = Judge::new(&model, 0.95)?.judge(&learner.estimate()?.policy)?;
-//! assert!(verdict.loss < 1e-6);
-//! # Ok::<(), essai_rl::Error>(())
-//! ```
+//! [`essai_mdp::Model`], and a [`Judge`] then tells what the learnt policy truly loses.
 //!
 //! In this crate an action is its rank, from 0, among those that the state offers, and rewards
 //! are maximised. A time limit is never a terminal state: an episode that is cut short is
@@ -23,7 +12,6 @@
 //! Unless an agent says otherwise, see Sutton and Barto, *Reinforcement Learning* (2018).
 
 mod agents;
-mod choice;
 mod error;
 mod judge;
 mod learner;
@@ -35,7 +23,6 @@ mod table;
 pub mod tasks;
 mod walk;
 
-pub use choice::Rule;
 pub use error::Error;
 pub use judge::{Judge, Verdict};
 pub use learner::{Estimate, Learner, Totals};
@@ -43,6 +30,7 @@ pub use sampler::Sampler;
 pub use schedule::Schedule;
 pub use settings::{Agent, Arbitration, Settings};
 pub use simulator::{Following, Generator, Next, Simulator};
+pub use table::Rule;
 pub use {essai_mdp, rand};
 
 /// The most steps in a run, whose counts have 32 bits.

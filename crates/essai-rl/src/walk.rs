@@ -4,7 +4,7 @@
 //! therefore take their steps in turn, and the processor overlaps their waits. Lanes open one by
 //! one, so that the episodes under way are always few beside those already learnt from.
 
-use crate::agents::{Mind, Now, Transition};
+use crate::agents::{Now, Rounds, Transition};
 use crate::{Error, Generator, MAX_LANES, MAX_REWARD, Next, Simulator, Totals};
 
 /// From this many pairs, the tables outgrow the processor's nearer caches.
@@ -13,38 +13,61 @@ pub(crate) const FAR: usize = 20_000;
 /// Another lane opens each time that this many episodes have stopped.
 const EPISODES_A_LANE: u64 = 20;
 
-/// One episode under way.
-#[derive(Clone, Copy, Default)]
-struct Lane {
-    /// The latest step, whose `next` is where the episode stands.
-    step: Transition,
-    /// The round at which it is cut.
-    deadline: u64,
-    earned: f64,
+/// The task, as an agent's loop sees it.
+pub(crate) trait Course {
+    /// Takes each lane's step, and gives the lanes whose episode has stopped, a bit each.
+    fn advance(&mut self, lanes: &mut [Transition], rng: &mut Generator) -> Result<u64, Error>;
 }
 
-impl Lane {
-    /// Takes a step, and says whether the simulator stopped the episode.
-    #[inline(always)]
-    fn advance(
-        &mut self,
-        simulator: &mut impl Simulator,
-        action: usize,
-        rng: &mut Generator,
-    ) -> Result<bool, Error> {
-        let (state, end) = (self.step.next, simulator.states());
-        let (reward, outcome) = simulator.step(state, action, rng);
-        let (ended, next) = match outcome {
-            Next::State(next) | Next::Cut(next) => (false, next),
-            Next::End => (true, end),
-        };
-        if !simulator.is_checked() {
-            check_reward(state, action, reward)?;
-            known(if ended { 0 } else { next }, end)?;
+/// A simulator, with each lane's clock and earnings.
+struct Timed<S> {
+    simulator: S,
+    far: bool,
+    /// What each lane's episode has been paid.
+    earned: [f64; MAX_LANES],
+    /// The round at which each is cut.
+    deadlines: [u64; MAX_LANES],
+    round: u64,
+    /// No lane's deadline comes before this round.
+    alarm: u64,
+    time_limit: u64,
+}
+
+impl<S> Timed<S> {
+    /// The lanes whose time is up.
+    #[inline(never)]
+    fn ring(&mut self, width: usize) -> u64 {
+        let (deadlines, round) = (&self.deadlines[..width], self.round);
+        let later = deadlines.iter().copied().filter(|&deadline| deadline > round);
+        self.alarm = later.fold(round + self.time_limit, u64::min);
+        deadlines.iter().rfold(0, |due, &deadline| 2 * due + u64::from(deadline == round))
+    }
+}
+
+impl<S: Simulator> Course for Timed<S> {
+    fn advance(&mut self, lanes: &mut [Transition], rng: &mut Generator) -> Result<u64, Error> {
+        let (simulator, earned) = (&mut self.simulator, &mut self.earned[..lanes.len()]);
+        if self.far {
+            lanes.iter().rev().for_each(|step| simulator.foresee(step.state, step.action));
         }
-        self.step = Transition { state, action, reward, next };
-        self.earned += reward;
-        Ok(ended | matches!(outcome, Next::Cut(_)))
+        // A copy stays in registers.
+        let (end, mut local, mut stopped) = (simulator.states(), rng.clone(), 0);
+        for (step, earned) in lanes.iter_mut().zip(earned).rev() {
+            let (reward, outcome) = simulator.step(step.state, step.action, &mut local);
+            let (ended, next) = match outcome {
+                Next::State(next) | Next::Cut(next) => (false, next),
+                Next::End => (true, end),
+            };
+            if !simulator.is_checked() {
+                check_reward(step.state, step.action, reward)?;
+                known(if ended { 0 } else { next }, end)?;
+            }
+            (step.reward, step.next) = (reward, next);
+            *earned += reward;
+            stopped = 2 * stopped + u64::from(ended | matches!(outcome, Next::Cut(_)));
+        }
+        (*rng, self.round) = (local, self.round + 1);
+        Ok(if self.round >= self.alarm { stopped | self.ring(lanes.len()) } else { stopped })
     }
 }
 
@@ -55,19 +78,14 @@ pub(crate) fn check_reward(state: usize, action: usize, reward: f64) -> Result<(
 
 /// A simulator, and where the run stands in it.
 pub(crate) struct Walk<S> {
-    pub simulator: S,
+    course: Timed<S>,
     pub totals: Totals,
     rng: Generator,
-    /// Those that are open.
-    lanes: Vec<Lane>,
+    /// The latest step of each lane that is open, whose `next` is where its episode stands.
+    lanes: Vec<Transition>,
     most_lanes: usize,
     /// The lanes that need a new episode, a bit each.
     idle: u64,
-    round: u64,
-    /// No lane's deadline comes before this round.
-    alarm: u64,
-    time_limit: u64,
-    far: bool,
 }
 
 impl<S: Simulator> Walk<S> {
@@ -78,18 +96,27 @@ impl<S: Simulator> Walk<S> {
         time_limit: Option<u64>,
         pairs: usize,
     ) -> Self {
-        Self {
+        let course = Timed {
             simulator,
-            totals: Totals::default(),
-            rng,
-            lanes: vec![Lane::default()],
-            most_lanes: lanes,
-            idle: 1,
+            far: pairs >= FAR,
+            earned: [0.0; MAX_LANES],
+            deadlines: [0; MAX_LANES],
             round: 0,
             alarm: 1,
             time_limit: time_limit.unwrap_or(u64::MAX / 2),
-            far: pairs >= FAR,
+        };
+        Self {
+            course,
+            totals: Totals::default(),
+            rng,
+            lanes: vec![Transition::default()],
+            most_lanes: lanes,
+            idle: 1,
         }
+    }
+
+    pub fn into_simulator(self) -> S {
+        self.course.simulator
     }
 
     /// Opens the lanes that the episodes so far allow, and gives the number that are open.
@@ -97,104 +124,50 @@ impl<S: Simulator> Walk<S> {
         let allowed = (1 + self.totals.episodes / EPISODES_A_LANE).min(self.most_lanes as u64);
         while (self.lanes.len() as u64) < allowed {
             self.idle |= 1 << self.lanes.len();
-            self.lanes.push(Lane::default());
+            self.lanes.push(Transition::default());
         }
         allowed
     }
-}
 
-/// A [`Mind`] with the loop compiled around it.
-pub(crate) trait Driven<S>: Mind {
+    pub fn lanes(&self) -> &[Transition] {
+        &self.lanes
+    }
+
     /// Takes `steps` steps, but stops as soon as `episodes` have been done in all.
-    fn drive(
+    pub fn drive(
         &mut self,
-        walk: &mut Walk<S>,
+        mind: &mut dyn Rounds,
         steps: u64,
         episodes: u64,
-        now: Now,
-    ) -> Result<(), Error>;
-
-    /// Learns what there is to learn from the episodes that the end of the run leaves unfinished.
-    fn wind_up(&mut self, walk: &mut Walk<S>, now: Now);
-}
-
-impl<S: Simulator, M: Mind> Driven<S> for M {
-    fn drive(
-        &mut self,
-        walk: &mut Walk<S>,
-        steps: u64,
-        episodes: u64,
-        now: Now,
+        now: &Now,
     ) -> Result<(), Error> {
-        let Walk { simulator, totals, lanes, .. } = walk;
-        // Locals stay in registers.
-        let (mut rng, mut idle, mut round, mut left) =
-            (walk.rng.clone(), walk.idle, walk.round, steps);
-        let end = simulator.states();
+        let Self { course, totals, lanes, rng, idle, .. } = self;
+        let (end, mut left) = (course.simulator.states(), steps);
         while left > 0 && totals.episodes < episodes {
-            for at in bits(idle) {
-                lanes[at].step.next = known(simulator.start(&mut rng), end)?;
-                lanes[at].deadline = round + walk.time_limit;
+            for lane in bits(*idle) {
+                lanes[lane].next = known(course.simulator.start(rng), end)?;
+                course.deadlines[lane] = course.round + course.time_limit;
             }
-            let width = lanes.len().min(MAX_LANES).min(left as usize);
-            (idle, round, left) = (0, round + 1, left - width as u64);
-            let busy = &mut lanes[..width];
-            if walk.far {
-                for (at, Lane { step, .. }) in busy.iter_mut().enumerate() {
-                    step.action = self.act(at, step.next, &now, &mut rng);
-                }
-                busy.iter().for_each(|lane| simulator.foresee(lane.step.next, lane.step.action));
-                for (at, lane) in busy.iter_mut().enumerate() {
-                    idle |= u64::from(lane.advance(simulator, lane.step.action, &mut rng)?) << at;
-                }
-            } else {
-                for (at, lane) in busy.iter_mut().enumerate() {
-                    let action = self.act(at, lane.step.next, &now, &mut rng);
-                    idle |= u64::from(lane.advance(simulator, action, &mut rng)?) << at;
-                }
-            }
-            if round >= walk.alarm {
-                walk.alarm = round + walk.time_limit;
-                for (at, lane) in busy.iter().enumerate() {
-                    idle |= u64::from(lane.deadline == round) << at;
-                    if lane.deadline > round {
-                        walk.alarm = walk.alarm.min(lane.deadline);
-                    }
-                }
-            }
-            if walk.far {
-                lanes[..width].iter().for_each(|lane| self.foresee(lane.step));
-            }
-            for (at, lane) in lanes[..width].iter().enumerate() {
-                self.arrive(at, lane.step.next, &now, &mut rng);
-            }
-            for (at, lane) in lanes[..width].iter().enumerate() {
-                self.learn(at, lane.step, &now, &mut rng);
-            }
-            self.reflect(width, &now, &mut rng);
-            for at in bits(idle) {
-                self.close(at, lanes[at].step.next, &now);
-                totals.finished_reward += std::mem::take(&mut lanes[at].earned);
+            // Only the last round of a run leaves lanes out.
+            let (width, before) = ((lanes.len() as u64).min(left), course.round);
+            let (busy, begun) = (&mut lanes[..width as usize], *idle & (u64::MAX >> (64 - width)));
+            *idle = mind.play(course, busy, begun, left / width, now, rng)?;
+            left -= (course.round - before) * width;
+            for lane in bits(*idle) {
+                totals.finished_reward += std::mem::take(&mut course.earned[lane]);
                 totals.episodes += 1;
-                totals.ended += u64::from(lanes[at].step.next == end);
+                totals.ended += u64::from(busy[lane].next == end);
             }
         }
         totals.steps += steps - left;
-        totals.reward = totals.finished_reward + lanes.iter().map(|lane| lane.earned).sum::<f64>();
-        (walk.rng, walk.idle, walk.round) = (rng, idle, round);
+        totals.reward = totals.finished_reward + course.earned[..lanes.len()].iter().sum::<f64>();
         Ok(())
-    }
-
-    fn wind_up(&mut self, walk: &mut Walk<S>, now: Now) {
-        for (at, lane) in walk.lanes.iter().enumerate() {
-            self.close(at, lane.step.next, &now);
-        }
     }
 }
 
 /// The positions of the bits that are set.
 #[inline(always)]
-fn bits(mut set: u64) -> impl Iterator<Item = usize> {
+pub(crate) fn bits(mut set: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
         set &= set.wrapping_sub(1);

@@ -9,12 +9,11 @@ use std::array::from_fn;
 use essai_mdp::memory::prefetch;
 use rand::Rng;
 
-use super::trajectory::Trajectory;
+use super::episodes::Episode;
 use super::{Mind, Now, Transition};
-use crate::choice::or_explore;
 use crate::simulator::DRAWS;
-use crate::table::{Cell, filled};
-use crate::{Error, Estimate, Generator, MAX_LANES};
+use crate::table::{Cell, filled, or_explore};
+use crate::{Error, Estimate, Generator};
 
 /// No probability falls far below this, so that an action can always come back.
 const FLOOR: f32 = 1e-4;
@@ -41,7 +40,7 @@ impl Node {
     }
 }
 
-pub(crate) struct ActorCritic {
+pub(super) struct ActorCritic {
     nodes: Vec<Node>,
     blocks: Vec<Block>,
 }
@@ -59,6 +58,15 @@ impl ActorCritic {
         }
         nodes[actions.len() - 1].critic.value = 0.0;
         Self { nodes, blocks }
+    }
+
+    /// REINFORCE: each step's target is its return.
+    pub fn learn_returns(&mut self, episode: Episode, now: &Now) {
+        let mut target = self.nodes[episode.last].critic.value;
+        for (state, action, reward) in episode.backwards() {
+            target = reward + now.discount * target;
+            self.improve(state, action, target, now);
+        }
     }
 
     /// Moves the critic towards `target`, and the actor by the critic's error.
@@ -109,7 +117,7 @@ impl Mind for ActorCritic {
     }
 
     #[inline(always)]
-    fn learn(&mut self, _: usize, step: Transition, now: &Now, _: &mut Generator) {
+    fn learn(&mut self, _: usize, step: Transition, now: &Now) {
         let target = step.reward + now.discount * self.nodes[step.next].critic.value;
         self.improve(step.state, step.action, target, now);
     }
@@ -123,47 +131,5 @@ impl Mind for ActorCritic {
         let (values, updates) = critics.unzip();
         let policy = self.nodes.iter().map(likeliest).collect();
         Ok(Estimate { policy, values, updates, q_values: Vec::new() })
-    }
-}
-
-pub(crate) struct Reinforce {
-    base: ActorCritic,
-    trajectories: [Trajectory; MAX_LANES],
-}
-
-impl Reinforce {
-    pub fn new(actions: &[u32], value: f64) -> Self {
-        Self { base: ActorCritic::new(actions, value), trajectories: Trajectory::for_lanes() }
-    }
-}
-
-impl Mind for Reinforce {
-    #[inline(always)]
-    fn act(&mut self, lane: usize, state: usize, now: &Now, rng: &mut Generator) -> usize {
-        self.base.act(lane, state, now, rng)
-    }
-
-    #[inline(always)]
-    fn foresee(&self, step: Transition) {
-        self.base.foresee(step);
-    }
-
-    #[inline(always)]
-    fn learn(&mut self, lane: usize, step: Transition, now: &Now, _: &mut Generator) {
-        if self.trajectories[lane].push(step) {
-            self.close(lane, step.next, now);
-        }
-    }
-
-    fn close(&mut self, lane: usize, last: usize, now: &Now) {
-        let mut target = self.base.nodes[last].critic.value;
-        for (state, action, reward) in self.trajectories[lane].unwind() {
-            target = reward + now.discount * target;
-            self.base.improve(state, action, target, now);
-        }
-    }
-
-    fn estimate(&self) -> Result<Estimate, Error> {
-        self.base.estimate()
     }
 }

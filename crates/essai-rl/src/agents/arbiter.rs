@@ -8,9 +8,8 @@
 use rand::{Rng, RngExt};
 
 use super::planner::Planner;
-use super::values::q_update;
 use super::{Mind, Now, Transition};
-use crate::table::Table;
+use crate::table::{Rows, Table};
 use crate::{Arbitration, Error, Estimate, Generator, MAX_LANES, Settings, Totals};
 
 /// The rate at which gains and the cost are averaged.
@@ -18,9 +17,9 @@ const AVERAGING: f64 = 0.2;
 /// At discount 1 a learnt model may never settle; the next plan goes on from here.
 const MOST_SWEEPS: u32 = 1000;
 
-pub(crate) struct Arbiter {
-    habit: Table,
-    planner: Planner,
+pub(super) struct Arbiter<R> {
+    habit: Table<R>,
+    planner: Planner<R>,
     arbitration: Arbitration,
     gains: Vec<f64>,
     mean_cost: f64,
@@ -31,7 +30,7 @@ pub(crate) struct Arbiter {
     changes: Vec<(usize, f64)>,
 }
 
-impl Arbiter {
+impl<R: Rows> Arbiter<R> {
     pub fn new(actions: &[u32], initial: f64, settings: &Settings) -> Self {
         Self {
             habit: Table::new(actions, initial),
@@ -54,6 +53,7 @@ impl Arbiter {
 
     /// Jacobi value iteration from the last plan's values. A sweep is charged for every tried
     /// pair, though only those with a changed successor take any time.
+    #[inline(never)]
     fn plan(&mut self) {
         let before = self.backups;
         self.planner.catch_up();
@@ -79,7 +79,7 @@ impl Arbiter {
     }
 }
 
-impl Mind for Arbiter {
+impl<R: Rows> Mind for Arbiter<R> {
     #[inline(always)]
     fn act(&mut self, lane: usize, state: usize, now: &Now, rng: &mut Generator) -> usize {
         let wanted = match self.arbitration {
@@ -89,10 +89,10 @@ impl Mind for Arbiter {
         self.planned[lane] = wanted && self.can_sweep();
         if self.planned[lane] {
             self.plan();
-            let (table, habitual) = (&self.planner.table, self.habit.greedy(state, rng.next_u32()));
-            let gain = table.top(state) - table.value(state, habitual as usize);
-            let row = &table.cells[table.heads[state].pairs()];
-            self.habit.set_row(state, row.iter().map(|cell| cell.value));
+            let (rows, habitual) =
+                (&self.planner.table.rows, self.habit.rows.pick(state, false, rng.next_u32()));
+            let gain = rows.top(state) - rows.cell(state, habitual).value;
+            self.habit.set_row(state, rows.row(state).iter().map(|cell| cell.value));
             self.feed(state, gain);
         }
         self.habit.choose(state, now, rng)
@@ -105,8 +105,8 @@ impl Mind for Arbiter {
     }
 
     #[inline(always)]
-    fn learn(&mut self, lane: usize, step: Transition, now: &Now, _: &mut Generator) {
-        let error = q_update(&mut self.habit, step, now);
+    fn learn(&mut self, lane: usize, step: Transition, now: &Now) {
+        let error = self.habit.q_learn(step, now);
         self.planner.note(step);
         if !self.planned[lane] {
             self.feed(step.state, error.abs());

@@ -4,18 +4,17 @@ use essai_mdp::memory::prefetch;
 use rand::Rng;
 
 use super::experience::Counts;
-use super::values::q_update;
 use super::{Mind, Now, Transition};
 use crate::simulator::below;
-use crate::table::Table;
+use crate::table::{Rows, Table};
 use crate::walk::FAR;
 use crate::{Error, Estimate, Generator, Settings, Totals};
 
 /// The steps that are imagined together, in stages, so that the reads of one stage overlap.
 const BATCH: usize = 128;
 
-pub(crate) struct Dyna {
-    table: Table,
+pub(super) struct Dyna<R> {
+    table: Table<R>,
     experience: Counts,
     /// The state, action and pair of all that has been tried.
     tried: Vec<[u32; 3]>,
@@ -25,11 +24,11 @@ pub(crate) struct Dyna {
     imagined: Vec<(usize, u32, Transition)>,
 }
 
-impl Dyna {
+impl<R: Rows> Dyna<R> {
     pub fn new(actions: &[u32], initial: f64, settings: &Settings) -> Self {
         let table = Table::new(actions, initial);
         Self {
-            experience: Counts::new(table.cells.len()),
+            experience: Counts::new(table.pairs.count()),
             table,
             tried: Vec::new(),
             planning: settings.planning as usize,
@@ -39,30 +38,31 @@ impl Dyna {
 
     #[inline(always)]
     fn imagine(&mut self, count: usize, now: &Now, rng: &mut Generator) {
-        let (far, imagined) = (self.table.cells.len() >= FAR, &mut self.imagined[..count]);
-        for (pair, luck, step) in imagined.iter_mut() {
+        let (far, imagined) = (self.table.pairs.count() >= FAR, &mut self.imagined[..count]);
+        for (pair, luck, _) in imagined.iter_mut() {
             let bits = rng.next_u64();
-            let drawn = self.tried[below((bits >> 32) as u32, self.tried.len() as u32) as usize];
-            [step.state, step.action, *pair] = drawn.map(|index| index as usize);
+            // For now, its place among those that have been tried.
+            *pair = below((bits >> 32) as u32, self.tried.len() as u32) as usize;
             *luck = bits as u32;
+            prefetch(&self.tried, *pair);
         }
-        if far {
-            imagined.iter().for_each(|&(pair, ..)| self.experience.foresee(pair));
+        for (pair, _, step) in imagined.iter_mut() {
+            [step.state, step.action, *pair] = self.tried[*pair].map(|index| index as usize);
+            self.experience.foresee(*pair);
         }
         for (pair, luck, step) in imagined.iter_mut() {
             (step.reward, step.next) = self.experience.replay(*pair, *luck);
             if far {
-                self.table.foresee_pair(step.state, *pair);
-                prefetch(&self.table.heads, step.next);
+                self.table.foresee(*step);
             }
         }
         for &(.., step) in imagined.iter() {
-            q_update(&mut self.table, step, now);
+            self.table.q_learn(step, now);
         }
     }
 }
 
-impl Mind for Dyna {
+impl<R: Rows> Mind for Dyna<R> {
     #[inline(always)]
     fn act(&mut self, _: usize, state: usize, now: &Now, rng: &mut Generator) -> usize {
         self.table.choose(state, now, rng)
@@ -71,17 +71,17 @@ impl Mind for Dyna {
     #[inline(always)]
     fn foresee(&self, step: Transition) {
         self.table.foresee(step);
-        self.experience.foresee(self.table.pair(step.state, step.action));
+        self.experience.foresee(self.table.pairs.at(step.state, step.action));
     }
 
     #[inline(always)]
-    fn learn(&mut self, _: usize, step: Transition, now: &Now, _: &mut Generator) {
-        let pair = self.table.pair(step.state, step.action);
+    fn learn(&mut self, _: usize, step: Transition, now: &Now) {
+        let pair = self.table.pairs.at(step.state, step.action);
         self.experience.record(pair, step.reward, step.next);
         if self.experience.tallies[pair].tries == 1 {
             self.tried.push([step.state, step.action, pair].map(|index| index as u32));
         }
-        q_update(&mut self.table, step, now);
+        self.table.q_learn(step, now);
     }
 
     #[inline(always)]

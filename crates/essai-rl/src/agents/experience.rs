@@ -1,5 +1,7 @@
 //! The learnt model: what each pair has paid, and how often it has led where.
 
+use std::hint::select_unpredictable;
+
 use essai_mdp::memory::prefetch;
 
 use crate::simulator::below;
@@ -66,8 +68,9 @@ impl<P: Copy + Default, const NEAR: usize> Experience<P, NEAR> {
             self.is_certain = false;
         }
         // Free slots come after those in use, so the first that fits is the right one.
-        let fits = |k: usize| u32::from((tally.states[k] == next) | (tally.counts[k] == 0)) << k;
-        let slot = (0..NEAR).map(fits).sum::<u32>().trailing_zeros() as usize;
+        let free = tally.counts.iter().map(|&count| u32::from(count > 0)).sum::<u32>() as usize;
+        let slot = (0..NEAR)
+            .rfold(free, |later, k| select_unpredictable(tally.states[k] == next, k, later));
         if slot < NEAR {
             tally.states[slot] = next;
             tally.counts[slot] += 1;

@@ -11,23 +11,26 @@ use essai_mdp::memory::prefetch;
 use super::Transition;
 use super::experience::Experience;
 use crate::Settings;
-use crate::table::{Cell, Table};
+use crate::table::{Cell, Rows, Table};
 use crate::walk::FAR;
+
+/// The states that are fetched from memory together, ahead of their turn.
+const FETCHED: usize = 16;
 
 /// A pair that has led to some state, and how often.
 #[derive(Clone, Copy)]
 struct Edge {
     state: u32,
-    pair: u32,
+    action: u32,
     count: u32,
 }
 
 /// Writes a pair's count in the list of a state that it has led to. `place` is where it stands
 /// there, from 1, or 0 if it is not there yet.
 #[inline(always)]
-fn link(edges: &mut Vec<Edge>, place: &mut u32, state: usize, pair: usize, count: u32) {
+fn link(edges: &mut Vec<Edge>, place: &mut u32, state: usize, action: usize, count: u32) {
     if *place == 0 {
-        edges.push(Edge { state: state as u32, pair: pair as u32, count });
+        edges.push(Edge { state: state as u32, action: action as u32, count });
         *place = edges.len() as u32;
     }
     edges[*place as usize - 1].count = count;
@@ -44,6 +47,8 @@ struct Node {
 struct Queue {
     nodes: Vec<Node>,
     levels: [VecDeque<u32>; 64],
+    /// How many at the front of each level have been fetched from memory.
+    fetched: [usize; 64],
     occupied: u64,
     tolerance: f64,
 }
@@ -68,8 +73,8 @@ impl Queue {
     }
 }
 
-pub(super) struct Planner {
-    pub table: Table,
+pub(super) struct Planner<R> {
+    pub table: Table<R>,
     pub experience: Experience<u32, 4>,
     /// The pairs that are known.
     pub pairs: u64,
@@ -78,27 +83,30 @@ pub(super) struct Planner {
     /// The states and actions that have been [noted](Self::note) since the last catching up.
     behind: Vec<(u32, u32)>,
     known: u32,
+    is_far: bool,
     discount: f64,
     /// The tolerance for each unit of the largest reward; 0 if the tolerance is fixed.
     relative: f64,
 }
 
-impl Planner {
+impl<R: Rows> Planner<R> {
     /// A pair keeps its `initial` value until it has been tried `known` times.
     pub fn new(actions: &[u32], initial: f64, known: u32, settings: &Settings) -> Self {
-        let table = Table::new(actions, initial);
+        let table = Table::<R>::new(actions, initial);
         let relative = if settings.tolerance.is_some() { 0.0 } else { 1e-5 };
         let queue = Queue {
-            nodes: table.heads.iter().map(|head| Node { told: head.value, waits: 0 }).collect(),
+            nodes: table.tops().into_iter().map(|told| Node { told, waits: 0 }).collect(),
             levels: std::array::from_fn(|_| VecDeque::new()),
+            fetched: [0; 64],
             occupied: 0,
             tolerance: settings.tolerance.unwrap_or(relative * initial.abs()),
         };
         Self {
-            experience: Experience::new(table.cells.len()),
+            experience: Experience::new(table.pairs.count()),
             into: vec![Vec::new(); actions.len()],
             discount: settings.discount,
             pairs: 0,
+            is_far: table.pairs.count() >= FAR,
             behind: Vec::new(),
             table,
             queue,
@@ -111,25 +119,27 @@ impl Planner {
     #[inline(always)]
     pub fn foresee(&self, step: Transition) {
         self.table.foresee(step);
-        self.experience.foresee(self.table.pair(step.state, step.action));
+        self.experience.foresee(self.table.pairs.at(step.state, step.action));
         prefetch(&self.queue.nodes, step.next);
         prefetch(&self.into[step.next], self.into[step.next].len());
+        // The step is likely to change this state's value, which is then told first.
+        (0..2).for_each(|line| prefetch(&self.into[step.state], 5 * line));
     }
 
     /// Counts a step, and brings its pair's value up to date.
     #[inline(always)]
     pub fn record(&mut self, step: Transition) {
-        let pair = self.table.pair(step.state, step.action);
+        let pair = self.table.pairs.at(step.state, step.action);
         let tries = self.experience.tallies[pair].tries + 1;
         self.scale_tolerance(step.reward);
         let (count, place) = self.experience.record(pair, step.reward, step.next);
-        let mut value = self.table.cells[pair].value;
+        let mut value = self.table.rows.cell(step.state, step.action).value;
         if tries > self.known {
-            link(&mut self.into[step.next], place, step.state, pair, count);
+            link(&mut self.into[step.next], place, step.state, step.action, count);
             let target = step.reward + self.discount * self.queue.nodes[step.next].told;
             value += (target - value) / f64::from(tries);
         } else if tries == self.known {
-            value = self.link_all(step.state, pair);
+            value = self.link_all(step.state, step.action, pair);
             self.pairs += 1;
         }
         self.set(step.state, step.action, value, tries);
@@ -139,9 +149,9 @@ impl Planner {
     /// plans are seldom made. A pair is known from its first try.
     #[inline(always)]
     pub fn note(&mut self, step: Transition) {
-        let pair = self.table.pair(step.state, step.action);
+        let pair = self.table.pairs.at(step.state, step.action);
         let tries = self.experience.tallies[pair].tries;
-        if self.table.cells[pair].visits == i64::from(tries) {
+        if self.table.rows.cell(step.state, step.action).visits == i64::from(tries) {
             self.behind.push((step.state as u32, step.action as u32));
             self.pairs += u64::from(tries == 0);
         }
@@ -153,8 +163,8 @@ impl Planner {
     pub fn catch_up(&mut self) {
         while let Some((state, action)) = self.behind.pop() {
             let (state, action) = (state as usize, action as usize);
-            let pair = self.table.pair(state, action);
-            let value = self.link_all(state, pair);
+            let pair = self.table.pairs.at(state, action);
+            let value = self.link_all(state, action, pair);
             self.set(state, action, value, self.experience.tallies[pair].tries);
         }
     }
@@ -168,11 +178,11 @@ impl Planner {
 
     /// Links a pair to all its successors, and gives its value by what they have told.
     #[inline]
-    fn link_all(&mut self, state: usize, pair: usize) -> f64 {
+    fn link_all(&mut self, state: usize, action: usize, pair: usize) -> f64 {
         let mut ahead = 0.0;
         self.experience.visit(pair, |next, count, place| {
             ahead += f64::from(count) * self.queue.nodes[next].told;
-            link(&mut self.into[next], place, state, pair, count);
+            link(&mut self.into[next], place, state, action, count);
         });
         let tally = &self.experience.tallies[pair];
         tally.paid + self.discount * ahead / f64::from(tally.tries)
@@ -181,21 +191,28 @@ impl Planner {
     #[inline(always)]
     fn set(&mut self, state: usize, action: usize, value: f64, tries: u32) {
         let new = Cell { value, visits: tries.into() };
-        if self.table.update(state, action, |cell| std::mem::replace(cell, new)).value != value {
-            self.queue.offer(state, self.table.heads[state].value);
+        if self.table.rows.update(state, action, |cell| std::mem::replace(cell, new)).value != value
+        {
+            self.queue.offer(state, self.table.rows.top(state));
         }
     }
 
     /// Takes a state with one of the largest untold changes, and gives that change to be told.
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(usize, f64)> {
-        let queue = &mut self.queue;
         loop {
-            let top = queue.occupied.checked_ilog2()? as usize;
+            let top = self.queue.occupied.checked_ilog2()? as usize;
+            if self.is_far {
+                if self.queue.fetched[top] == 0 {
+                    self.queue.fetched[top] = self.fetch_front(top);
+                }
+                self.queue.fetched[top] -= 1;
+            }
+            let queue = &mut self.queue;
             let state = queue.levels[top].pop_front()? as usize;
             queue.occupied ^= u64::from(queue.levels[top].is_empty()) << top;
             queue.nodes[state].waits ^= 1 << top;
-            let value = self.table.heads[state].value;
+            let value = self.table.rows.top(state);
             if queue.level(state, value) >= 1 << top {
                 return Some((
                     state,
@@ -207,35 +224,39 @@ impl Planner {
         }
     }
 
-    /// Fetches the edges of the state that is likely to be told next, and finds those of another.
-    #[inline(always)]
-    fn foresee_pops(&self) {
-        let waiting = &self.queue.levels[(self.queue.occupied | 1).ilog2() as usize];
-        if let (Some(&first), Some(&second)) = (waiting.front(), waiting.get(1)) {
-            (0..4).for_each(|line| prefetch(&self.into[first as usize], 5 * line));
-            prefetch(&self.into, second as usize);
-            prefetch(&self.table.heads, second as usize);
-            prefetch(&self.queue.nodes, second as usize);
+    /// Fetches all that telling the first few states of a level will need, and gives their number.
+    /// Each stage waits for the one before, so it is done for all of them at once.
+    #[inline(never)]
+    fn fetch_front(&self, level: usize) -> usize {
+        let front = || self.queue.levels[level].iter().take(FETCHED).map(|&state| state as usize);
+        for state in front() {
+            prefetch(&self.into, state);
+            prefetch(&self.queue.nodes, state);
+            self.table.rows.foresee(state);
         }
+        let (mut due, mut count): ([&[Edge]; FETCHED], _) = ([&[]; FETCHED], 0);
+        for state in front() {
+            due[count] = &self.into[state];
+            (0..3).for_each(|line| prefetch(due[count], 5 * line));
+            count += usize::from(self.queue.level(state, self.table.rows.top(state)) >= 1 << level);
+        }
+        for edge in due[..count].iter().copied().flatten() {
+            self.table.rows.foresee_cell(edge.state as usize, edge.action as usize);
+            prefetch(&self.queue.nodes, edge.state as usize);
+        }
+        front().len()
     }
 
     /// Passes a change in the value of `state` to its predecessors, and gives their number.
     #[inline(always)]
     pub fn tell(&mut self, state: usize, change: f64) -> usize {
         let change = self.discount * change;
-        if self.table.cells.len() >= FAR {
-            for edge in &self.into[state] {
-                self.table.foresee_pair(edge.state as usize, edge.pair as usize);
-                prefetch(&self.queue.nodes, edge.state as usize);
-            }
-            self.foresee_pops();
-        }
         for edge in &self.into[state] {
             let (from, share) = (edge.state as usize, f64::from(edge.count) * change);
-            let action = edge.pair - self.table.heads[from].first;
-            self.table
-                .update(from, action as usize, |cell| cell.value += share / cell.visits as f64);
-            self.queue.offer(from, self.table.heads[from].value);
+            self.table.rows.update(from, edge.action as usize, |cell| {
+                cell.value += share / cell.visits as f64
+            });
+            self.queue.offer(from, self.table.rows.top(from));
         }
         self.into[state].len()
     }
@@ -247,6 +268,7 @@ mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
+    use crate::table::Narrow;
     use crate::{Agent, Generator, Next, Sampler, Simulator};
 
     #[test]
@@ -257,7 +279,7 @@ mod tests {
         settings.tolerance = Some(1e-9);
         for (known, lazily) in [(1, false), (9, false), (1, true)] {
             let mut planner =
-                Planner::new(&[vec![3; 30], vec![1]].concat(), 10.0, known, &settings);
+                Planner::<Narrow<4>>::new(&[vec![3; 30], vec![1]].concat(), 10.0, known, &settings);
             for round in 0..4000 {
                 let (state, action) = (rng.random_range(0..30), rng.random_range(0..3));
                 let (reward, Next::State(next)) = sampler.step(state, action, rng) else {

@@ -6,7 +6,7 @@ use essai_mdp::Model;
 
 use super::chain::Chain;
 use super::experience::Experience;
-use crate::table::{Head, Table, larger};
+use crate::table::{Pairs, Rows, Table, larger};
 use crate::{Error, Estimate, judge};
 
 /// The sweeps after which a fresh start with the exact solver is the quicker way.
@@ -15,8 +15,8 @@ const PATIENCE: usize = 300;
 /// The learnt model, with a value for what has not been tried.
 struct Problem<'a, P, const NEAR: usize> {
     experience: &'a Experience<P, NEAR>,
-    /// The last is the end of an episode.
-    heads: &'a [Head],
+    /// The last state is the end of an episode.
+    pairs: &'a Pairs,
     discount: f64,
     untried: f64,
     hopeful: bool,
@@ -29,21 +29,30 @@ impl<P: Copy + Default, const NEAR: usize> Experience<P, NEAR> {
     /// `untried`; unless `hopeful`, it is left out wherever the state has another.
     pub fn solve(
         &self,
-        table: &Table,
+        table: &Table<impl Rows>,
         discount: f64,
         untried: f64,
         hopeful: bool,
     ) -> Result<Estimate, Error> {
-        let heads = &table.heads[..];
-        let tries =
-            |head: &Head| self.tallies[head.pairs()].iter().map(|t| f64::from(t.tries)).sum();
-        let visits = heads.iter().map(tries).collect();
+        self.solve_from(&table.pairs, table.tops(), discount, untried, hopeful)
+    }
+
+    fn solve_from(
+        &self,
+        pairs: &Pairs,
+        values: Vec<f64>,
+        discount: f64,
+        untried: f64,
+        hopeful: bool,
+    ) -> Result<Estimate, Error> {
+        let tries = |state| self.tallies[pairs.of(state)].iter().map(|t| f64::from(t.tries)).sum();
+        let visits = (0..pairs.states()).map(tries).collect();
         // A learnt model may have loops with no way out that the true one lacks.
         let discount = discount.min(1.0 - 1e-5);
-        let problem = Problem { experience: self, heads, discount, untried, hopeful, visits };
+        let problem = Problem { experience: self, pairs, discount, untried, hopeful, visits };
         let mut estimate = Estimate {
-            policy: vec![0; heads.len()],
-            values: heads.iter().map(|head| head.value).collect(),
+            policy: vec![0; pairs.states()],
+            values,
             q_values: vec![untried; self.tallies.len()],
             updates: Vec::new(),
         };
@@ -66,9 +75,9 @@ impl<P: Copy + Default, const NEAR: usize> Problem<'_, P, NEAR> {
     fn improve(&self, Estimate { policy, values, q_values, .. }: &mut Estimate) -> f64 {
         let (values, q_values) = (&mut values[..], &mut q_values[..]);
         let mut change = 0.0_f64;
-        for (state, head) in self.heads[..self.heads.len() - 1].iter().enumerate() {
+        for state in 0..self.pairs.states() - 1 {
             let (mut top, mut best) = (f64::NEG_INFINITY, 0);
-            for (action, pair) in head.pairs().enumerate() {
+            for (action, pair) in self.pairs.of(state).enumerate() {
                 let tally = &self.experience.tallies[pair];
                 let value = if tally.tries > 0 {
                     let ahead = self.experience.sum_over_successors(pair, values);
@@ -100,11 +109,11 @@ impl<P: Copy + Default, const NEAR: usize> Problem<'_, P, NEAR> {
                 return true;
             }
             chain.clear();
-            for (state, (head, action)) in self.heads.iter().zip(&estimate.policy).enumerate() {
-                if let Some(ahead) = self.heads.get(state + 16) {
-                    self.experience.foresee(ahead.first as usize + estimate.policy[state + 16]);
+            for (state, &action) in estimate.policy.iter().enumerate() {
+                if let Some(&ahead) = estimate.policy.get(state + 16) {
+                    self.experience.foresee(self.pairs.at(state + 16, ahead));
                 }
-                let pair = head.first as usize + action;
+                let pair = self.pairs.at(state, action);
                 if tallies[pair].tries > 0 {
                     let share = self.discount / f64::from(tallies[pair].tries);
                     let successors = self.experience.successors(pair);
@@ -119,9 +128,10 @@ impl<P: Copy + Default, const NEAR: usize> Problem<'_, P, NEAR> {
     }
 
     fn model(&self) -> Result<Model, Error> {
-        let most = self.heads.iter().map(|head| head.count).max().unwrap_or(1);
-        Ok(Model::from_fn(self.heads.len(), most as usize, |state, action, outcomes| {
-            let Some(pair) = self.heads[state].pairs().nth(action) else { return };
+        let most =
+            (0..self.pairs.states()).map(|state| self.pairs.of(state).len()).max().unwrap_or(1);
+        Ok(Model::from_fn(self.pairs.states(), most, |state, action, outcomes| {
+            let Some(pair) = self.pairs.of(state).nth(action) else { return };
             let tally = &self.experience.tallies[pair];
             if tally.tries > 0 {
                 outcomes.reward(tally.paid);
@@ -130,7 +140,7 @@ impl<P: Copy + Default, const NEAR: usize> Problem<'_, P, NEAR> {
                 });
             } else if self.is_open(state, pair) {
                 outcomes
-                    .reward(if state + 1 < self.heads.len() { self.untried } else { 0.0 })
+                    .reward(if state + 1 < self.pairs.states() { self.untried } else { 0.0 })
                     .end(1.0);
             }
         })?)

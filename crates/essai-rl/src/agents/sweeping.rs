@@ -2,10 +2,11 @@
 
 use super::planner::Planner;
 use super::{Mind, Now, Transition};
+use crate::table::Rows;
 use crate::{Agent, Error, Estimate, Generator, Settings, Totals};
 
-pub(crate) struct Sweeping {
-    planner: Planner,
+pub(super) struct Sweeping<R> {
+    planner: Planner<R>,
     settings: Settings,
     initial: f64,
     /// Backups that may still be spent. A state with many predecessors overdraws it.
@@ -13,7 +14,7 @@ pub(crate) struct Sweeping {
     backups: u64,
 }
 
-impl Sweeping {
+impl<R: Rows> Sweeping<R> {
     pub fn new(actions: &[u32], initial: f64, settings: &Settings) -> Self {
         let known = settings.known.filter(|_| settings.agent == Agent::RMax).unwrap_or(1);
         let planner = Planner::new(actions, initial, known, settings);
@@ -21,7 +22,7 @@ impl Sweeping {
     }
 }
 
-impl Mind for Sweeping {
+impl<R: Rows> Mind for Sweeping<R> {
     #[inline(always)]
     fn act(&mut self, _: usize, state: usize, now: &Now, rng: &mut Generator) -> usize {
         self.planner.table.choose(state, now, rng)
@@ -33,7 +34,7 @@ impl Mind for Sweeping {
     }
 
     #[inline(always)]
-    fn learn(&mut self, _: usize, step: Transition, _: &Now, _: &mut Generator) {
+    fn learn(&mut self, _: usize, step: Transition, _: &Now) {
         self.planner.record(step);
         self.credit += i64::from(self.settings.planning);
         while self.credit > 0

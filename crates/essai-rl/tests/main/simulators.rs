@@ -9,10 +9,12 @@ use crate::{rng, run, textbook};
 #[test]
 fn the_sampler_draws_as_the_model_says() {
     let rng = &mut rng(0);
-    for _ in 0..20 {
-        let model = Model::from_fn(9, 2, |_, _, outcomes| {
+    // Each layout: one outcome, a few in a large model, and any number.
+    let shapes = [(9, 1), (10_000, 6), (10_000, 6), (10_000, 7)];
+    for (states, most) in shapes.into_iter().chain([(9, 11); 16]) {
+        let model = Model::from_fn(states, 2, |_, _, outcomes| {
             let weights: Vec<f64> =
-                (0..rng.random_range(1..12)).map(|_| rng.random::<f64>().powi(3)).collect();
+                (0..rng.random_range(1..=most)).map(|_| rng.random::<f64>().powi(3)).collect();
             for weight in &weights {
                 match (rng.random_range(0..10), weight / weights.iter().sum::<f64>()) {
                     (9, chance) => outcomes.end(chance),
@@ -42,6 +44,17 @@ fn the_sampler_draws_as_the_model_says() {
             assert!(seen.iter().zip(chances).all(near), "{seen:?} for {chances:?}");
         }
     }
+}
+
+#[test]
+fn exploring_starts_are_spread_over_all_states() {
+    let model = builtin::forest(4, 0.1).unwrap().with_start([(2, 1.0)]).unwrap();
+    let sampler = Sampler::new(&model).unwrap();
+    assert!(sampler.clone().with_exploring_starts(1.5).is_err());
+    let (mut sampler, rng) = (sampler.with_exploring_starts(0.4).unwrap(), &mut rng(0));
+    let mut seen = [0_u32; 4];
+    (0..10_000).for_each(|_| seen[sampler.start(rng)] += 1);
+    assert!(seen.iter().zip([1000, 1000, 7000, 1000]).all(|(n, mean)| n.abs_diff(mean) < 200));
 }
 
 #[test]

@@ -71,20 +71,27 @@ enum Shape {
 pub(super) struct LearnerKeys {
     /// How to learn.
     pub agent: AgentName,
-    /// The real steps to learn from. By default they grow with the model.
+    /// The real steps to learn from. By default 5,000 for each pair of a state and an action, from 2 to
+    /// 50 million; a tenth of that for prioritised-sweeping, r-max and dyna-q (at least 2 million).
     #[schemars(range(min = 1, max = MAX_STEPS))]
     pub steps: Option<u64>,
-    /// Stop after this many episodes, if that comes first.
+    /// Stop after this many episodes, if that comes first. Schedules follow the nearer limit.
     #[schemars(range(min = 1, max = MAX_STEPS))]
     episodes: Option<u64>,
     /// Cut an episode after this many steps, or `none`. By default 5 / (1 − discount), from 200 to
-    /// 5,000. The state reached keeps its value.
+    /// 5,000, and a quarter of that with `exploring_starts`. The
+    /// state reached keeps its value.
     #[schemars(range(min = 1, max = MAX_STEPS))]
     time_limit: Option<u64>,
     /// The most episodes that are under way at once, for speed: one for each 30,000 steps, up to
     /// 64. It is 1 if `episodes` is set, and by default if `alpha` is.
     #[schemars(range(min = 1, max = essai_rl::MAX_LANES))]
     lanes: Option<usize>,
+    /// The share of episodes that begin in any state; the loss is still measured from `start`. By
+    /// default 0, but 1 for monte-carlo and reinforce if only some states are starts, unless
+    /// `alpha` or `episodes` is given.
+    #[schemars(range(min = 0, max = 1))]
+    pub exploring_starts: Option<f64>,
     /// The discount that a control agent learns at; it is still judged at `discount`. By default
     /// the same, but 0.998 in place of 1 if the model has a loop that pays nothing.
     #[schemars(range(min = 0, max = 1))]
@@ -209,8 +216,15 @@ impl LearnerKeys {
         // An episode is taken to last some twenty steps, for want of knowing.
         let likely_steps = self.episodes.map(|episodes| 20 * episodes).or(self.steps);
         let usual = Settings::new(agent, discount, likely_steps.unwrap_or(usual_steps));
+        // The returns of their first, aimless episodes can hide a distant goal from these for good.
+        let is_textbook = self.alpha.is_some() || self.episodes.is_some();
+        let has_start = model.start().count() < model.states().count();
+        let explores = is(&[MonteCarlo, Reinforce]) && has_start && !is_textbook;
+        let anywhere = *self.exploring_starts.get_or_insert(if explores { 1.0 } else { 0.0 });
         if !time_limit_is_given {
-            self.time_limit = usual.time_limit;
+            // Short episodes make for more such starts.
+            let parts = if anywhere > 0.0 { 4 } else { 1 };
+            self.time_limit = usual.time_limit.map(|steps| steps / parts);
         }
         let longest = |episodes: u64| episodes.saturating_mul(self.time_limit.unwrap_or(1_000_000));
         self.steps.get_or_insert(self.episodes.map_or(usual_steps, longest).min(MAX_STEPS));

@@ -195,16 +195,22 @@ impl Experiment for Learn {
 
     fn metrics() -> Vec<Metric> {
         vec![
-            Metric::lower("loss", "What the greedy policy truly loses from the start")
-                .headline()
-                .picks_best(),
-            Metric::lower("value_error", "An evaluation's root mean square error, by visits")
-                .headline(),
+            Metric::lower(
+                "loss",
+                "What the greedy policy truly loses from the start; inf if it may pay for ever",
+            )
+            .headline()
+            .picks_best(),
+            Metric::lower(
+                "value_error",
+                "An evaluation's root mean square error, each state counting by its visits",
+            )
+            .headline(),
             Metric::new("start_value", "The true value of the greedy or the evaluated policy")
                 .headline(),
             Metric::new("optimal_value", "The best value there is, from the start"),
             Metric::new("random_loss", "What acting at random would lose, for scale"),
-            Metric::new("estimate", "The learner's own value of the start"),
+            Metric::new("estimate", "The learner's own value of the start, at the end"),
             Metric::new("initial_value", "Where its estimates started"),
             Metric::new("total_reward", "The plain sum of all rewards, or costs, while learning"),
             Metric::new(
@@ -263,7 +269,10 @@ impl Experiment for Learn {
         let truth = model.start_value(judge.optimal_values());
 
         let clock = Instant::now();
-        let sampler = Sampler::new(&model).map_err(failure)?;
+        let anywhere = self.learner.exploring_starts.unwrap_or(0.0);
+        let sampler = Sampler::new(&model)
+            .and_then(|it| it.with_exploring_starts(anywhere))
+            .map_err(failure)?;
         let set_up = clock.elapsed();
         let initial = settings.initial_on(&sampler).map_err(failure)?;
         let clock = Instant::now();
@@ -324,6 +333,13 @@ impl Experiment for Learn {
                  that. The loss is at {discount}."
             ));
         }
+        if anywhere > 0.0 {
+            outcome.note(format!(
+                "{:.0}% of the episodes began in any state (`exploring_starts`), and the rewards \
+                 while learning include those.",
+                100.0 * anywhere
+            ));
+        }
         if last.error.is_infinite() {
             outcome.note("The greedy policy may never end its episode, so its loss is infinite.");
         } else if !evaluates
@@ -334,7 +350,7 @@ impl Experiment for Learn {
         {
             outcome.note(
                 "The time limit cut every episode in the last tenth of the run: the agent may have \
-                 settled for never arriving. `start = \"uniform\"` makes it explore more.",
+                 settled for never arriving. More `exploring_starts` may help.",
             );
         }
 

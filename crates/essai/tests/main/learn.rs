@@ -1,10 +1,6 @@
 //! `essai learn` from end to end.
 
-use std::fs;
-use std::process::Command;
-
-use serde_json::Value;
-use tempfile::TempDir;
+use crate::folder::Folder;
 
 /// Playing on is worth 16 in all, and quitting 10.
 const DICE: &str = "state,action,next_state,probability,reward,terminal\n\
@@ -14,32 +10,15 @@ const DICE: &str = "state,action,next_state,probability,reward,terminal\n\
 const LEAK: &str = "discount: 0.5\nvalues: cost\nstates: dry wet\nactions: wait mend\nstart: wet\n\
                     T: wait identity\nT: mend : * : dry 1\nR: wait : wet : * 2\nR: mend : * : * 3";
 
-struct Folder(TempDir);
+fn folder() -> Folder {
+    let quit = "state,action\nin,quit\nout,leave\n";
+    Folder::with(&[("dice.csv", DICE), ("leak.mdp", LEAK), ("quit.csv", quit)])
+}
 
 impl Folder {
-    fn new() -> Self {
-        let folder = TempDir::new().unwrap();
-        let quit = "state,action\nin,quit\nout,leave\n";
-        for (name, text) in [("dice.csv", DICE), ("leak.mdp", LEAK), ("quit.csv", quit)] {
-            fs::write(folder.path().join(name), text).unwrap();
-        }
-        Self(folder)
-    }
-
-    /// The JSON, or the exit status and the message.
-    fn essai(&self, arguments: &str) -> Result<Value, (i32, String)> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_essai"));
-        let output =
-            command.current_dir(&self.0).args(arguments.split(' ')).arg("--json").output().unwrap();
-        match output.status.code().unwrap() {
-            0 => Ok(serde_json::from_slice(&output.stdout).unwrap()),
-            status => Err((status, String::from_utf8(output.stderr).unwrap())),
-        }
-    }
-
     #[track_caller]
-    fn assert_metrics(&self, arguments: &str, expected: &[(&str, f64)]) {
-        let metrics = self.essai(arguments).unwrap()["metrics"].take();
+    fn assert_within_2_percent(&self, arguments: &str, expected: &[(&str, f64)]) {
+        let metrics = self.metrics(arguments).unwrap();
         for (name, value) in expected {
             let found = metrics[name].as_f64().unwrap();
             assert!((found - value).abs() <= 0.02 * value.abs(), "{arguments}: {name} is {found}");
@@ -49,39 +28,41 @@ impl Folder {
 
 #[test]
 fn rewards_and_costs_keep_their_sign_and_the_policy_can_be_solved() {
-    let folder = Folder::new();
+    let folder = folder();
     let dice = [("loss", 0.0), ("start_value", 16.0), ("estimate", 16.0)];
-    folder.assert_metrics("learn dice.csv --discount 1 --start in --agent r-max --initial 20 --known 50000 --steps 300000 --out dice", &dice);
-    folder.assert_metrics(
+    folder.assert_within_2_percent("learn dice.csv --discount 1 --start in --agent r-max --initial 20 --known 50000 --steps 300000 --out dice", &dice);
+    folder.assert_within_2_percent(
         "solve dice.csv --discount 1 --start in --policy dice/values.csv",
         &dice[1..2],
     );
     let leak =
         [("loss", 0.0), ("optimal_value", 3.0), ("estimate", 3.0), ("random_loss", 4.0 / 3.0)];
-    folder.assert_metrics("learn leak.mdp --steps 20000 --points 4 --q-values --out leak", &leak);
-    let read = |name| fs::read_to_string(folder.0.path().join(name)).unwrap();
-    let curve = read("leak/curve.csv");
+    folder.assert_within_2_percent(
+        "learn leak.mdp --steps 20000 --points 4 --q-values --out leak",
+        &leak,
+    );
+    let curve = folder.read("leak/curve.csv");
     assert!(curve.starts_with("step,episodes,loss,") && curve.lines().count() == 5, "{curve}");
-    assert!(read("leak/q_values.csv").contains("wet,mend,3"));
+    assert!(folder.read("leak/q_values.csv").contains("wet,mend,3"));
 }
 
 #[test]
 fn a_policy_is_evaluated() {
-    let folder = Folder::new();
+    let folder = folder();
     let given = "learn dice.csv --discount 1 --start in --steps 200000 --policy quit.csv";
-    folder.assert_metrics(given, &[("start_value", 10.0), ("estimate", 10.0)]);
+    folder.assert_within_2_percent(given, &[("start_value", 10.0), ("estimate", 10.0)]);
     // V = 10 / 2 + (4 + 0.75 V) / 2
     let uniform =
         "learn dice.csv --discount 1 --start in --steps 200000 --agent monte-carlo-evaluation";
-    folder.assert_metrics(uniform, &[("start_value", 11.2), ("estimate", 11.2)]);
+    folder.assert_within_2_percent(uniform, &[("start_value", 11.2), ("estimate", 11.2)]);
 }
 
 #[test]
 fn a_setting_given_alone_is_constant_and_watching_changes_nothing() {
-    let folder = Folder::new();
+    let folder = folder();
     let flags = "learn frozen-lake --discount 0.9 --steps 70001 --alpha 0.2 --beta 50 --lambda 0.5";
     let (plain, watched) =
-        (folder.essai(flags).unwrap(), folder.essai(&format!("{flags} --out one")).unwrap());
+        (folder.json(flags).unwrap(), folder.json(&format!("{flags} --out one")).unwrap());
     assert_eq!(plain["metrics"], watched["metrics"]);
     let params = &plain["params"];
     assert!(
@@ -96,23 +77,34 @@ fn a_setting_given_alone_is_constant_and_watching_changes_nothing() {
 
 #[test]
 fn waiting_for_nothing_does_not_trap_an_undiscounted_run() {
-    let folder = Folder::new();
-    let run = folder.essai("learn frozen-lake --discount 1").unwrap();
+    let folder = folder();
+    let run = folder.json("learn frozen-lake --discount 1").unwrap();
     assert!(run["metrics"]["loss"].as_f64().unwrap() < 0.1, "{run}");
     assert_eq!(run["params"]["agent_discount"], 0.998);
-    let run = folder.essai("learn dice.csv --discount 1 --steps 9").unwrap();
+    let run = folder.json("learn dice.csv --discount 1 --steps 9").unwrap();
     assert_eq!(run["params"]["agent_discount"], 1.0);
 }
 
 #[test]
+fn whole_returns_find_the_way_past_the_cliff() {
+    let folder = folder();
+    for agent in ["monte-carlo", "reinforce"] {
+        let run =
+            folder.json(&format!("learn cliff-walking --discount 0.99 --agent {agent}")).unwrap();
+        // Never arriving loses 88, and the safest way round 3.5.
+        assert!(run["metrics"]["loss"].as_f64().unwrap() < 4.0, "{run}");
+    }
+}
+
+#[test]
 fn a_policy_that_never_ends_loses_everything() {
-    let run = Folder::new().essai("learn cliff-walking --discount 1 --steps 3").unwrap();
+    let run = folder().json("learn cliff-walking --discount 1 --steps 3").unwrap();
     assert_eq!(run["metrics"]["loss"], "inf");
 }
 
 #[test]
 fn bad_input_is_refused_with_its_cause() {
-    let folder = Folder::new();
+    let folder = folder();
     for (arguments, words) in [
         ("taxi", "gives no discount"),
         ("taxi --discount 0.9 --size 4", "`taxi` has a fixed size"),
@@ -123,7 +115,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("forest --discount 1", "no finite total"),
         ("dice.csv --discount 1 --agent r-max --steps 0", "steps"),
     ] {
-        let (status, message) = folder.essai(&format!("learn {arguments}")).unwrap_err();
+        let (status, message) = folder.json(&format!("learn {arguments}")).unwrap_err();
         assert!(status == 2 && message.contains(words), "{arguments}: {message}");
     }
 }

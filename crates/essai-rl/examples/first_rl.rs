@@ -1,6 +1,4 @@
 //! A task of your own, known only by trying it: when should a machine be serviced?
-//!
-//! `cargo run --release -p essai-rl --example own_simulator`
 
 use essai_rl::rand::{RngExt, SeedableRng};
 use essai_rl::{Agent, Error, Following, Generator, Learner, Next, Settings, Simulator};
