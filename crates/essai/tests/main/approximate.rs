@@ -1,38 +1,21 @@
 //! `essai approximate` from end to end.
 
-use std::fs;
-use std::process::Command;
-
 use serde_json::Value;
-use tempfile::TempDir;
 
-/// The metrics, or the exit status and the message.
-fn essai(kind: &str, folder: &TempDir, arguments: &str) -> Result<Value, (i32, String)> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_essai"));
-    command.current_dir(folder).args([kind, "--json"]).args(arguments.split(' '));
-    let output = command.output().unwrap();
-    match output.status.code().unwrap() {
-        0 => Ok(serde_json::from_slice::<Value>(&output.stdout).unwrap()["metrics"].take()),
-        status => Err((status, String::from_utf8(output.stderr).unwrap())),
-    }
+use crate::folder::{Failure, Folder};
+
+fn approximate(folder: &Folder, arguments: &str) -> Result<Value, Failure> {
+    folder.metrics(&format!("approximate {arguments}"))
 }
 
-fn approximate(folder: &TempDir, arguments: &str) -> Result<Value, (i32, String)> {
-    essai("approximate", folder, arguments)
-}
-
-fn folder() -> TempDir {
-    let folder = TempDir::new().unwrap();
-    for (name, text) in [
+fn folder() -> Folder {
+    Folder::with(&[
         ("powers.csv", "state,one,x,square,twice\n4,1,4,16,8\n3,1,3,9,6\n2,1,2,4,4\n1,1,1,1,2\n"),
         ("short.csv", "x\n1\n2\n"),
         ("nan.csv", "x\n1\n2\nnan\n4\n"),
         ("gap.csv", "state,weight\n1,1\n2,1\n3,1\n"),
         ("negative.csv", "state,weight\n1,1\n2,-1\n"),
-    ] {
-        fs::write(folder.path().join(name), text).unwrap();
-    }
-    folder
+    ])
 }
 
 #[test]
@@ -59,17 +42,17 @@ fn the_customary_problems_give_their_figures() {
     }
     let metrics = approximate(&folder, "chain-walk --mu gap.csv --out gap").unwrap();
     assert!(metrics["concentrability"] == "inf" && metrics["bound"].is_number());
-    let table = fs::read_to_string(folder.path().join("gap/iterations.csv")).unwrap();
+    let table = folder.read("gap/iterations.csv");
     assert!(table.starts_with("iteration,loss,bound,") && table.lines().count() == 133);
 }
 
 #[test]
 fn solve_and_learn_take_the_test_problems() {
     let folder = folder();
-    let solved = essai("solve", &folder, "chain-walk --start 1").unwrap();
+    let solved = folder.metrics("solve chain-walk --start 1").unwrap();
     assert!((solved["start_value"].as_f64().unwrap() - 8.1).abs() < 1e-4, "{solved}");
     for model in ["munos-chain", "chain-walk", "tsitsiklis-van-roy"] {
-        essai("learn", &folder, &format!("{model} --steps 100")).unwrap();
+        folder.metrics(&format!("learn {model} --steps 100")).unwrap();
     }
 }
 
