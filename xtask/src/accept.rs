@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use Bound::{Above, AtLeast, AtMost, Within};
 use anyhow::{Context, Result, ensure};
 
+use crate::markdown::header;
 use crate::programs::{Essai, output, root};
 
 #[derive(Clone, Copy)]
@@ -88,7 +89,7 @@ pub fn run(names: &[String]) -> Result<()> {
         output(essai.command().arg("sweep").arg(config).arg("--out").arg(&out))?;
         let mut table = csv::Reader::from_path(out.join(name).join("runs.csv"))?;
         let runs: Vec<Run> = table.deserialize().collect::<Result<_, _>>()?;
-        println!("\n| {name} | Metric | Measured | Bound | |\n|{}", " --- |".repeat(5));
+        println!("\n{}", header(&[name, "Metric", "Measured", "Bound", ""]));
         for &(case, metric, bound) in *checks {
             let (low, high, text) = match bound {
                 AtMost(high) => (f64::MIN, high, format!("at most {high}")),

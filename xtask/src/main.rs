@@ -2,7 +2,11 @@
 
 mod accept;
 mod compare;
+mod install;
+mod markdown;
+mod measure;
 mod programs;
+mod time;
 
 use std::process::{Command, ExitCode};
 
@@ -10,7 +14,9 @@ use anyhow::{Context, Result, bail};
 
 const USAGE: &str = "\
 usage: cargo xtask sweep CONFIG... [OPTION]...   `essai sweep`, on a release build
-       cargo xtask compare NAME [ARGUMENT]...    time essai beside its peers
+       cargo xtask compare [NAME [ARGUMENT]...]  time essai beside its peers: all, or one in detail
+       cargo xtask time [KIND]...                time each kind at three sizes
+       cargo xtask install git|packages|crates   try one way of installing, in a scratch folder
        cargo xtask accept [CONFIG NAME]...       check the slow benchmarks' figures
        cargo xtask ci                            every check";
 
@@ -32,6 +38,8 @@ fn run(arguments: &[std::ffi::OsString]) -> Result<ExitCode> {
             finish(Command::new("bash").arg(programs::root().join(".ci/run")))
         }
         Some("compare") => compare::run(&words()).map(|()| ExitCode::SUCCESS),
+        Some("time") => time::run(&words()).map(|()| ExitCode::SUCCESS),
+        Some("install") => install::run(&words()).map(|()| ExitCode::SUCCESS),
         Some("accept") => accept::run(&words()).map(|()| ExitCode::SUCCESS),
         Some("help" | "--help" | "-h") => {
             println!("{USAGE}");

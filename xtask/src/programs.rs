@@ -18,9 +18,15 @@ pub fn cargo(subcommand: &str) -> Command {
 }
 
 fn cargo_on(package: &str, subcommand: &str) -> Command {
-    let mut command = Command::new(env!("CARGO"));
+    let mut command = bare_cargo();
     command.args([subcommand, "--release", "--package", package, "--manifest-path"]);
     command.arg(root().join("Cargo.toml"));
+    command
+}
+
+/// Cargo, as a shell would start it.
+pub fn bare_cargo() -> Command {
+    let mut command = Command::new(env!("CARGO"));
     // ring watches these, and would be rebuilt between a chore and a plain `cargo build`.
     for (name, _) in std::env::vars_os() {
         let is_ours = |start| name.to_string_lossy().starts_with(start);
@@ -40,7 +46,7 @@ impl Essai {
         Self::built_by(&mut cargo("build"))
     }
 
-    /// Builds an example of `package` that has the same command line.
+    /// Builds an example of `package` in its place.
     pub fn example(package: &str, name: &str) -> Result<Self> {
         Self::built_by(cargo_on(package, "build").args(["--example", name]))
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::print_header;
+use super::{Job, Sheet};
 use crate::programs::{Essai, Python, json, number};
 
 /// The model, its size, K, M, the degree, the fit and the iterations. K = 0 backs up every state.
@@ -24,6 +24,7 @@ const CASES: [Case; 14] = [
     ("chain-walk", 1000, 0, 0, 12, "absolute", 10),
     ("chain-walk", 1000, 0, 0, 12, "minimax", 10),
 ];
+const JOB: Job = Job { name: "Approximate value iteration", peer: "NumPy, SciPy", target: 2.0 };
 const SEEDS: usize = 7;
 
 /// The mean, and the square of its standard error.
@@ -33,14 +34,15 @@ fn mean_and_variance(values: &[f64]) -> (f64, f64) {
     (mean, values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / count / (count - 1.0))
 }
 
-pub fn run(arguments: &[String]) -> Result<()> {
+pub fn run(arguments: &[String], sheet: &mut Sheet) -> Result<()> {
     ensure!(arguments.is_empty(), "usage: cargo xtask compare approximate");
     let essai = Essai::build()?;
     let python = Python::with("approximate", &["numpy", "scipy", "threadpoolctl"])?;
-    println!(
+    writeln!(
+        sheet,
         "One thread, milliseconds, the median of {SEEDS} seeds; the error is the mean ‖V* − V‖∞:"
-    );
-    print_header(&[
+    )?;
+    sheet.header(&[
         "Model",
         "K",
         "M",
@@ -52,7 +54,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
         "Ratio",
         "Peer's error",
         "Ours",
-    ]);
+    ])?;
     let mut least = f64::INFINITY;
     for (model, size, samples, successors, degree, fit, iterations) in CASES {
         let mut flags = format!("--degree {degree} --fit {fit} --iterations {iterations}");
@@ -97,11 +99,13 @@ pub fn run(arguments: &[String]) -> Result<()> {
         seconds.sort_by(f64::total_cmp);
         let (theirs, ours) = (1e3 * number(&peer, "/seconds")?, 1e3 * seconds[SEEDS / 2]);
         let ratio = theirs / ours;
-        println!(
+        writeln!(
+            sheet,
             "| {name} | {draws} | {degree} | {fit} | {iterations} | {theirs:.1} | {ours:.1} | {ratio:.1} | {their_error:.3} | {our_error:.3} |"
-        );
+        )?;
+        sheet.ratio(JOB, format!("{name}, K = {samples}, {fit}"), ratio);
         least = least.min(ratio);
     }
-    println!("\nLeast ratio {least:.1} (target 2).");
+    writeln!(sheet, "\nLeast ratio {least:.1} (target 2).")?;
     Ok(())
 }

@@ -2,12 +2,14 @@
 
 use anyhow::{Result, ensure};
 
-use super::{medians, print_header};
+use super::{Job, Sheet};
+use crate::measure::medians;
 use crate::programs::{Essai, Python, json, number};
 
+const JOB: Job = Job { name: "Simulating bandits", peer: "numba", target: 3.0 };
 const AGENTS: [&str; 4] = ["ucb1", "d-ucb", "sw-ucb", "q-softmax"];
 
-pub fn run(arguments: &[String]) -> Result<()> {
+pub fn run(arguments: &[String], sheet: &mut Sheet) -> Result<()> {
     ensure!(arguments.len() < 2, "usage: cargo xtask compare bandit [AGENTS]");
     let count = arguments.first().map_or("10000", String::as_str);
     let (essai, python) = (Essai::build()?, Python::with("numba", &["numba", "scipy"])?);
@@ -27,10 +29,11 @@ pub fn run(arguments: &[String]) -> Result<()> {
         Ok(speeds.map(|speed| speed / 1e6))
     })?;
 
-    println!(
+    writeln!(
+        sheet,
         "\n{count} agents, one thread, millions of steps a second, median of 3. Target ratio: 3."
-    );
-    print_header(&[
+    )?;
+    sheet.header(&[
         "Agent",
         "numba",
         "essai",
@@ -38,15 +41,17 @@ pub fn run(arguments: &[String]) -> Result<()> {
         "Ratio with AVX2",
         "Best lever, numba",
         "Best lever, essai",
-    ]);
+    ])?;
     for (agent, &[numba, best, avx2]) in AGENTS.iter().zip(speeds.as_chunks().0) {
         let (theirs, run) = (number(&peer, &format!("/results/{agent}/best"))?, ours(agent, "")?);
         let (share, error) =
             (number(&run, "/metrics/best_share")?, number(&run, "/metrics/best_share_error")?);
         let (ratio, capped) = (best / numba, avx2 / numba);
-        println!(
+        writeln!(
+            sheet,
             "| {agent} | {numba:.0} | {best:.0} | {ratio:.1} | {capped:.1} | {theirs:.4} | {share:.4} ± {error:.4} |"
-        );
+        )?;
+        sheet.ratio(JOB, *agent, ratio);
         // Both sides have this sampling error, and the peer rounds to four places.
         ensure!((share - theirs).abs() < 6.0 * error + 5e-5, "the shares of {agent} differ");
     }

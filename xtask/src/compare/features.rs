@@ -3,13 +3,13 @@
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::print_header;
+use super::Sheet;
 use crate::programs::{Essai, Python, json, number};
 
 const SPLITS: u32 = 5;
 const TARGET: f64 = 92.5;
 
-pub fn run(arguments: &[String]) -> Result<()> {
+pub fn run(arguments: &[String], sheet: &mut Sheet) -> Result<()> {
     ensure!(arguments.is_empty(), "usage: cargo xtask compare features");
     let (essai, python) = (Essai::build()?, Python::with("features", &["scikit-learn"])?);
     let measure = |seed: u32| -> Result<[f64; 4]> {
@@ -36,19 +36,22 @@ pub fn run(arguments: &[String]) -> Result<()> {
             .collect::<Result<_>>()
     })?;
 
-    println!("\nTest accuracy in percent, from 8 pixels. The target for the agent is {TARGET}.");
-    print_header(&[
+    writeln!(
+        sheet,
+        "\nTest accuracy in percent, from 8 pixels. The target for the agent is {TARGET}."
+    )?;
+    sheet.header(&[
         "Split",
         "Agent",
         "Greedy subset, SVM",
         "Greedy subset, essai",
         "All 64, essai",
-    ]);
+    ])?;
     let mean: [f64; 4] =
         std::array::from_fn(|k| rows.iter().map(|row| row[k]).sum::<f64>() / f64::from(SPLITS));
     let names = (0..SPLITS).map(|seed| seed.to_string()).chain(["Mean".to_owned()]);
     for (name, [agent, svm, subset, all]) in names.zip(rows.into_iter().chain([mean])) {
-        println!("| {name} | {agent:.1} | {svm:.1} | {subset:.1} | {all:.1} |");
+        writeln!(sheet, "| {name} | {agent:.1} | {svm:.1} | {subset:.1} | {all:.1} |")?;
     }
     Ok(())
 }

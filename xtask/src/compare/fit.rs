@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{medians, print_header};
+use super::{Job, Sheet};
+use crate::measure::medians;
 use crate::programs::{Essai, Python, json, number, root};
 
 const MODELS: [&str; 2] = ["q-softmax", "q-forget"];
@@ -17,36 +18,41 @@ struct Case {
     file: PathBuf,
     subject: &'static str,
     scale: &'static str,
-    target: u32,
+    target: f64,
 }
 
-pub fn run(arguments: &[String]) -> Result<()> {
+pub fn run(arguments: &[String], sheet: &mut Sheet) -> Result<()> {
     let essai = Essai::build()?;
     let case = |name, file, subject, scale, target| Case { name, file, subject, scale, target };
     let real = |folder: &Path| {
         [
-            case("24 rats", folder.join("rats2024/trials.csv"), "subject", "1", 3),
+            case("Fitting 24 rats", folder.join("rats2024/trials.csv"), "subject", "1", 3.0),
             case(
-                "965 people",
+                "Fitting 965 people",
                 folder.join("humans4arm/DataAllSubjectsRewards.csv"),
                 "user",
                 "0.01",
-                20,
+                20.0,
             ),
         ]
     };
     let usual = root().join("../shared/data/behavior");
     let cases = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["scale"] => return scale(&essai),
         [] if usual.exists() => real(&usual),
         [] | ["simulated"] => [
-            case("24 simulated rats", simulate(&essai, RATS, 24, 24)?, "subject", "1", 3),
-            case("965 simulated people", simulate(&essai, PEOPLE, 965, 1)?, "subject", "1", 20),
+            case("Fitting 24 simulated rats", simulate(&essai, RATS, 24, 24)?, "subject", "1", 3.0),
+            case(
+                "Fitting 965 simulated people",
+                simulate(&essai, PEOPLE, 965, 1)?,
+                "subject",
+                "1",
+                20.0,
+            ),
         ],
         [folder] => real(Path::new(folder)),
-        _ => bail!("usage: cargo xtask compare fit [FOLDER | simulated | scale]"),
+        _ => bail!("usage: cargo xtask compare fit [FOLDER | simulated]"),
     };
-    beside_scipy(&essai, &cases)
+    beside_scipy(&essai, &cases, sheet)
 }
 
 fn simulate(essai: &Essai, flags: &str, subjects: usize, sessions: usize) -> Result<PathBuf> {
@@ -56,10 +62,10 @@ fn simulate(essai: &Essai, flags: &str, subjects: usize, sessions: usize) -> Res
     Ok(out.join("trials.csv"))
 }
 
-fn beside_scipy(essai: &Essai, cases: &[Case]) -> Result<()> {
+fn beside_scipy(essai: &Essai, cases: &[Case], sheet: &mut Sheet) -> Result<()> {
     let python = Python::with("numba", &["numba", "scipy"])?;
-    println!("\nOne thread, seconds, median of 3:");
-    print_header(&[
+    writeln!(sheet, "\nOne thread, seconds, median of 3:")?;
+    sheet.header(&[
         "Data",
         "Model",
         "SciPy",
@@ -68,7 +74,7 @@ fn beside_scipy(essai: &Essai, cases: &[Case]) -> Result<()> {
         "Target",
         "Ratio with AVX2",
         "nll, less SciPy's",
-    ]);
+    ])?;
     for (case, model) in cases.iter().flat_map(|case| MODELS.map(|model| (case, model))) {
         let Case { name, file, subject, scale, target } = case;
         ensure!(file.exists(), "there is no {}", file.display());
@@ -95,31 +101,11 @@ fn beside_scipy(essai: &Essai, cases: &[Case]) -> Result<()> {
             Ok([number(&theirs, "/seconds")?, seconds(&best)?, seconds(&avx2)?, gap])
         })?;
         let (ratio, capped) = (scipy / best, scipy / avx2);
-        println!(
+        sheet.ratio(Job { name, peer: "SciPy over numba", target: *target }, model, ratio);
+        writeln!(
+            sheet,
             "| {name} | {model} | {scipy:.2} | {best:.3} | {ratio:.1} | {target} | {capped:.1} | {gap:.3} |"
-        );
-    }
-    Ok(())
-}
-
-/// Times our fits at the usual sizes and at ten times those.
-fn scale(essai: &Essai) -> Result<()> {
-    println!("\nq-forget on simulated subjects, one thread, median of 3:");
-    print_header(&["Subjects", "Trials each", "Seconds", "Nanoseconds a trial"]);
-    for (flags, subjects, sessions) in
-        [(RATS, 24, 24), (RATS, 240, 24), (RATS, 24, 240), (PEOPLE, 965, 1), (PEOPLE, 9650, 1)]
-    {
-        let mut command = essai.single("fit");
-        command.arg(simulate(essai, flags, subjects, sessions)?).args(["--model", "q-forget"]);
-        let [seconds, trials] = medians(3, || {
-            let run = json(&mut command)?;
-            Ok([number(&run, "/timing/fit_seconds")?, number(&run, "/metrics/trials")?])
-        })?;
-        println!(
-            "| {subjects} | {} | {seconds:.3} | {:.0} |",
-            trials / subjects as f64,
-            seconds / trials * 1e9
-        );
+        )?;
     }
     Ok(())
 }

@@ -3,7 +3,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::{medians, print_header};
+use super::{Job, Sheet};
+use crate::measure::medians;
 use crate::programs::{Essai, Python, json, number};
 
 /// Built-in problems, and the flags that define the same.
@@ -55,9 +56,10 @@ const TWINS: [(&str, &[&str]); 3] = [
         ],
     ),
 ];
+const JOB: Job = Job { name: "Solving an HJB equation", peer: "numba", target: 2.0 };
 const SECONDS: &str = "/timing/solve_seconds";
 
-pub fn run(arguments: &[String]) -> Result<()> {
+pub fn run(arguments: &[String], sheet: &mut Sheet) -> Result<()> {
     ensure!(arguments.is_empty(), "usage: cargo xtask compare hjb");
     let (essai, python) = (Essai::build()?, Python::with("numba", &["numba", "scipy"])?);
     let control = |flags: &[&str]| json(essai.single("control").args(flags));
@@ -72,14 +74,20 @@ pub fn run(arguments: &[String]) -> Result<()> {
             number(&ours, "/metrics/mean_error")?,
         ])
     })?;
-    println!("\nThe double integrator, one thread, median of 3. Target ratio: 2.");
-    print_header(&["Solver", "Mean error", "Milliseconds", "Ratio"]);
-    println!("| numba, 1025² nodes | {peer_error:.4} | {:.1} | 1 |", 1e3 * peer);
-    println!("| `essai control di` | {error:.4} | {:.1} | {:.1} |", 1e3 * ours, peer / ours);
+    writeln!(sheet, "\nThe double integrator, one thread, median of 3. Target ratio: 2.")?;
+    sheet.header(&["Solver", "Mean error", "Milliseconds", "Ratio"])?;
+    writeln!(sheet, "| numba, 1025² nodes | {peer_error:.4} | {:.1} | 1 |", 1e3 * peer)?;
+    writeln!(
+        sheet,
+        "| `essai control di` | {error:.4} | {:.1} | {:.1} |",
+        1e3 * ours,
+        peer / ours
+    )?;
     ensure!(error <= peer_error, "essai's error is the larger");
+    sheet.ratio(JOB, "double integrator", peer / ours);
 
-    println!("\nMilliseconds to solve, one thread, median of 3. Target ratio: at most 3.");
-    print_header(&["Problem", "Built in", "As expressions", "Ratio"]);
+    writeln!(sheet, "\nMilliseconds to solve, one thread, median of 3. Target ratio: at most 3.")?;
+    sheet.header(&["Problem", "Built in", "As expressions", "Ratio"])?;
     for (name, flags) in TWINS {
         let [built_in, written] = medians(3, || {
             let built_in = control(&[name, "--rollouts=0"])?;
@@ -89,7 +97,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
             ensure!(gap.abs() < 1e-3, "the two forms of {name} differ by {gap}");
             Ok([1e3 * number(&built_in, SECONDS)?, 1e3 * number(&written, SECONDS)?])
         })?;
-        println!("| {name} | {built_in:.1} | {written:.1} | {:.2} |", written / built_in);
+        writeln!(sheet, "| {name} | {built_in:.1} | {written:.1} | {:.2} |", written / built_in)?;
     }
     Ok(())
 }

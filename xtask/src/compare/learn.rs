@@ -3,12 +3,16 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::{medians, print_header};
+use super::{Job, Sheet};
+use crate::measure::medians;
 use crate::programs::{Essai, Python, json, number};
 
-/// Each model of the peer's, its discount, and the seeds to take the median of.
-const MODELS: [(&str, &str, usize); 3] =
-    [("lake", "0.99", 3), ("taxi", "0.99", 3), ("garnet", "0.9", 1)];
+/// Each model of the peer's, its discount, the seeds to take the median of, and its job.
+const MODELS: [(&str, &str, usize, &str); 3] = [
+    ("lake", "0.99", 3, "Tabular learning, FrozenLake"),
+    ("taxi", "0.99", 3, "Tabular learning, Taxi"),
+    ("garnet", "0.9", 1, "Tabular learning, a large garnet"),
+];
 const AGENTS: [&str; 15] = [
     "td0",
     "td-lambda",
@@ -30,7 +34,7 @@ const AGENTS: [&str; 15] = [
 const FIRST_PLANNER: usize = 11;
 const STEPS: usize = 4_000_000;
 
-pub fn run(arguments: &[String]) -> Result<()> {
+pub fn run(arguments: &[String], sheet: &mut Sheet) -> Result<()> {
     let known = |name: &String| MODELS.iter().any(|model| model.0 == name);
     ensure!(arguments.iter().all(known), "usage: cargo xtask compare learn [lake|taxi|garnet]...");
     let (essai, python) = (Essai::build()?, Python::with("numba", &["numba", "scipy"])?);
@@ -40,11 +44,12 @@ pub fn run(arguments: &[String]) -> Result<()> {
         script
     };
     let files = json(peer().arg("make").arg(&python.folder))?;
-    println!(
+    writeln!(
+        sheet,
         "One thread, default settings, nanoseconds a step with set-up. Target ratio: 2. Errors are \
          in percent of what acting at random loses."
-    );
-    for (model, discount, seeds) in MODELS {
+    )?;
+    for (model, discount, seeds, job) in MODELS {
         if !arguments.is_empty() && !arguments.iter().any(|name| name == model) {
             continue;
         }
@@ -63,7 +68,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
         });
         let theirs = json(peer().args(["time", model, &settings.collect::<Value>().to_string()]))?;
         let gap = number(&theirs, "/gap")?;
-        print_header(&[model, "numba", "essai", "Ratio", "Error, numba", "Error, essai"]);
+        sheet.header(&[model, "numba", "essai", "Ratio", "Error, numba", "Error, essai"])?;
         let mut next = 0;
         for agent in AGENTS {
             let [numba, time, reference, error] = medians(seeds, || {
@@ -78,9 +83,11 @@ pub fn run(arguments: &[String]) -> Result<()> {
                 ])
             })?;
             let ratio = numba / time;
-            println!(
+            writeln!(
+                sheet,
                 "| {agent} | {numba:.1} | {time:.1} | {ratio:.1} | {reference:.1} | {error:.1} |"
-            );
+            )?;
+            sheet.ratio(Job { name: job, peer: "numba", target: 2.0 }, agent, ratio);
             // Between seeds, the errors of the noisiest agents vary by this much.
             let allowed = 0.5 * error.max(reference) + 3.0;
             ensure!((error - reference).abs() <= allowed, "the errors of {agent} differ");

@@ -1,36 +1,54 @@
 //! The localizer beside `benches/peers/localizer.py`, which is JAX: thesis recipe, free policy,
 //! budget 5, maze A.
 
-use std::time::Instant;
-
 use anyhow::{Result, bail};
 
-use super::{medians, print_header};
-use crate::programs::{Essai, Python, json, number, output, root};
+use super::{Job, Sheet};
+use crate::measure::{medians, usage};
+use crate::programs::{Essai, Python, json, number, root};
 
-/// Cell, batch, epochs and the ratio that we aim for.
-const CASES: [(&str, u32, u32, f64); 4] =
-    [("rnn", 32, 100, 4.0), ("gru", 32, 50, 2.2), ("rnn", 1, 30, 2.0), ("rnn", 256, 100, 2.0)];
+const THESIS: Job = Job { name: "Training the thesis's localizer", peer: "JAX", target: 4.0 };
+const GRU: Job = Job { name: "The same with a GRU", peer: "JAX", target: 2.2 };
+const OTHERS: Job = Job { name: "The same at other sizes and batches", peer: "JAX", target: 2.0 };
+/// The cell, its size, the batch and the epochs.
+const CASES: [(Job, &str, u32, u32, u32); 10] = [
+    (THESIS, "rnn", 50, 32, 100),
+    (GRU, "gru", 50, 32, 50),
+    (OTHERS, "rnn", 50, 1, 30),
+    (OTHERS, "rnn", 50, 256, 100),
+    (OTHERS, "rnn", 10, 32, 100),
+    (OTHERS, "gru", 10, 32, 50),
+    (OTHERS, "rnn", 100, 32, 15),
+    (OTHERS, "gru", 100, 32, 7),
+    (OTHERS, "rnn", 256, 32, 5),
+    (OTHERS, "gru", 256, 32, 2),
+];
 const SPEED: &str = "/timing/episodes_per_second";
 
-pub fn run(arguments: &[String]) -> Result<()> {
+pub fn run(arguments: &[String], sheet: &mut Sheet) -> Result<()> {
     let essai = Essai::build()?;
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] => beside_jax(&essai, &CASES, 50),
-        ["hidden"] => [10, 24, 64, 100, 256].into_iter().try_for_each(|hidden| {
-            let epochs = (1500 / hidden).min(100);
-            beside_jax(&essai, &[("rnn", 32, epochs, 2.0), ("gru", 32, epochs / 2, 2.0)], hidden)
-        }),
-        ["threads"] => threads(&essai),
-        _ => bail!("usage: cargo xtask compare localizer [hidden | threads]"),
+        [] => beside_jax(&essai, sheet),
+        ["threads"] => threads(&essai, sheet),
+        _ => bail!("usage: cargo xtask compare localizer [threads]"),
     }
 }
 
-fn beside_jax(essai: &Essai, cases: &[(&str, u32, u32, f64)], hidden: u32) -> Result<()> {
+fn beside_jax(essai: &Essai, sheet: &mut Sheet) -> Result<()> {
     let python = Python::with("localizer", &["jax", "numpy"])?;
-    println!("\nHidden size {hidden}, one thread, thousands of episodes a second, median of 3:");
-    print_header(&["Cell", "Batch", "JAX", "essai", "Ratio", "Target", "essai, AVX2", "Ratio"]);
-    for &(cell, batch, epochs, target) in cases {
+    writeln!(sheet, "\nOne thread, thousands of episodes a second, median of 3:")?;
+    sheet.header(&[
+        "Cell",
+        "Size",
+        "Batch",
+        "JAX",
+        "essai",
+        "Ratio",
+        "Target",
+        "essai, AVX2",
+        "Ratio",
+    ])?;
+    for (job, cell, hidden, batch, epochs) in CASES {
         let flags = format!("--cell {cell} --batch {batch} --epochs {epochs} --hidden {hidden}");
         let ours = |level: &str| {
             let mut command = essai.single("localize");
@@ -46,16 +64,18 @@ fn beside_jax(essai: &Essai, cases: &[(&str, u32, u32, f64)], hidden: u32) -> Re
             Ok([number(&json(&mut peer)?, "/episodes_per_second")?, ours("")?, ours("avx2")?]
                 .map(|x| x / 1e3))
         })?;
-        let (ratio, capped) = (best / jax, avx2 / jax);
-        println!(
-            "| {cell} | {batch} | {jax:.0} | {best:.0} | {ratio:.2} | {target} | {avx2:.0} | {capped:.2} |"
-        );
+        let (ratio, capped, target) = (best / jax, avx2 / jax, job.target);
+        sheet.ratio(job, format!("{cell} of {hidden}, batch {batch},"), ratio);
+        writeln!(
+            sheet,
+            "| {cell} | {hidden} | {batch} | {jax:.0} | {best:.0} | {ratio:.2} | {target} | {avx2:.0} | {capped:.2} |"
+        )?;
     }
     Ok(())
 }
 
 /// Times whole sweeps of table 6.1, from start to report.
-fn threads(essai: &Essai) -> Result<()> {
+fn threads(essai: &Essai, sheet: &mut Sheet) -> Result<()> {
     let out = root().join("target/peers/localizer-sweep");
     let seconds = |threads: &str| {
         let mut command = essai.command();
@@ -64,11 +84,10 @@ fn threads(essai: &Essai) -> Result<()> {
         if out.exists() {
             std::fs::remove_dir_all(&out)?;
         }
-        let clock = Instant::now();
-        output(&mut command).map(|_| clock.elapsed().as_secs_f64())
+        usage(&mut command).map(|used| used.seconds)
     };
     let [one, two] = medians(3, || Ok([seconds("1")?, seconds("2")?]))?;
-    print_header(&["One thread", "Two threads", "Ratio", "Target"]);
-    println!("| {one:.2} s | {two:.2} s | {:.2} | 1.8 |", one / two);
+    sheet.header(&["One thread", "Two threads", "Ratio", "Target"])?;
+    writeln!(sheet, "| {one:.2} s | {two:.2} s | {:.2} | 1.8 |", one / two)?;
     Ok(())
 }

@@ -3,16 +3,19 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{medians, print_header};
+use super::{Job, Sheet};
+use crate::measure::medians;
 use crate::programs::{Essai, Python, json, number};
 
+const JOB: Job =
+    Job { name: "Solving an MDP", peer: "QuantEcon, mdpsolver, Storm, pymdptoolbox", target: 2.0 };
 const FAMILIES: [&str; 6] = ["garnet", "maze", "forest", "chain", "inventory", "dense"];
 const PACKAGES: [&str; 7] =
     ["numpy", "scipy", "threadpoolctl", "mdpsolver", "quantecon", "pymdptoolbox", "stormpy"];
 const TOLERANCE: &str = "1e-6";
 const USAGE: &str = "usage: cargo xtask compare mdp [FAMILY]... [--seed S] [--scale X] [--shuffle]";
 
-pub fn run(arguments: &[String]) -> Result<()> {
+pub fn run(arguments: &[String], sheet: &mut Sheet) -> Result<()> {
     let (named, flags) =
         arguments.split_at(arguments.iter().take_while(|a| !a.starts_with('-')).count());
     ensure!(
@@ -22,8 +25,8 @@ pub fn run(arguments: &[String]) -> Result<()> {
     );
     let (essai, python) = (Essai::build()?, Python::with("mdp", &PACKAGES)?);
     let model = python.folder.join("model.npz");
-    println!("One thread, tolerance {TOLERANCE}, milliseconds; for essai the median of 5:");
-    print_header(&["Family", "States", "Discount", "Best peer", "Its time", "essai", "Ratio"]);
+    writeln!(sheet, "One thread, tolerance {TOLERANCE}, milliseconds; for essai the median of 5:")?;
+    sheet.header(&["Family", "States", "Discount", "Best peer", "Its time", "essai", "Ratio"])?;
     let mut ratios = Vec::new();
     for family in
         FAMILIES.iter().filter(|family| named.is_empty() || named.contains(&family.to_string()))
@@ -45,14 +48,16 @@ pub fn run(arguments: &[String]) -> Result<()> {
                 (number(&peers, "/best_seconds")?, peers["best_peer"].as_str().unwrap_or(""));
             let (states, ratio) = (&made["states"], theirs / seconds);
             let (theirs, ours) = (1e3 * theirs, 1e3 * seconds);
-            println!(
+            writeln!(
+                sheet,
                 "| {family} | {states} | {discount} | {best} | {theirs:.1} | {ours:.1} | {ratio:.1} |"
-            );
+            )?;
+            sheet.ratio(JOB, format!("{family} at {discount}"), ratio);
             ratios.push(ratio);
         }
     }
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
     let least = ratios.iter().copied().fold(f64::INFINITY, f64::min);
-    println!("\nLeast ratio {least:.1} (target 2), geometric mean {mean:.1} (target 4).");
+    writeln!(sheet, "\nLeast ratio {least:.1} (target 2), geometric mean {mean:.1} (target 4).")?;
     Ok(())
 }

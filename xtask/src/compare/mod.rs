@@ -1,4 +1,4 @@
-//! Essai and its peers, timed side by side in one run. Each comparison prints Markdown tables.
+//! Essai and its peers, timed side by side in one run.
 
 mod approximate;
 mod bag;
@@ -10,51 +10,53 @@ mod learn;
 mod localizer;
 mod mdp;
 mod resnet;
+mod sheet;
 mod sweep;
 
-use anyhow::{Result, bail};
+use std::io;
+
+use anyhow::{Result, bail, ensure};
+use sheet::{Job, Sheet};
 
 /// A comparison gets the arguments after its name.
-type Comparison = fn(&[String]) -> Result<()>;
+type Comparison = fn(&[String], &mut Sheet) -> Result<()>;
 
-const COMPARISONS: &[(&str, Comparison)] = &[
-    ("approximate", approximate::run),
-    ("bag", bag::run),
-    ("bandit", bandit::run),
-    ("features", features::run),
-    ("fit", fit::run),
-    ("hjb", hjb::run),
-    ("learn", learn::run),
-    ("localizer", localizer::run),
+const OF_SPEED: [(&str, Comparison); 10] = [
     ("mdp", mdp::run),
+    ("approximate", approximate::run),
+    ("learn", learn::run),
+    ("hjb", hjb::run),
+    ("bandit", bandit::run),
+    ("fit", fit::run),
+    ("localizer", localizer::run),
     ("resnet", resnet::run),
+    ("bag", bag::run),
     ("sweep", sweep::run),
 ];
+const OF_ACCURACY: [(&str, Comparison); 1] = [("features", features::run)];
 
+/// The comparison that `arguments` name, case by case; or with none, one table of every ratio.
 pub fn run(arguments: &[String]) -> Result<()> {
-    if let Some((name, rest)) = arguments.split_first()
-        && let Some((_, comparison)) = COMPARISONS.iter().find(|known| known.0 == name)
-    {
-        return comparison(rest);
+    let Some((name, rest)) = arguments.split_first() else { return all() };
+    let known = || OF_SPEED.iter().chain(&OF_ACCURACY);
+    let Some((_, comparison)) = known().find(|known| known.0 == name) else {
+        let names: Vec<&str> = known().map(|known| known.0).collect();
+        bail!("name no comparison, or one of: {}", names.join(", "));
+    };
+    comparison(rest, &mut Sheet::new(io::stdout()))
+}
+
+fn all() -> Result<()> {
+    let (mut sheet, mut failed) = (Sheet::new(io::stderr()), Vec::new());
+    for (name, comparison) in OF_SPEED {
+        eprintln!("\n## {name}");
+        // A peer that will not install here should not cost the others their rows.
+        if let Err(error) = comparison(&[], &mut sheet) {
+            eprintln!("error: {error:#}");
+            failed.push(name);
+        }
     }
-    let names: Vec<&str> = COMPARISONS.iter().map(|known| known.0).collect();
-    bail!("name one comparison: {}", names.join(", "))
-}
-
-/// Takes `N` measurements in turn, `rounds` times, so that a busy spell slows them alike.
-/// Returns the median of each.
-fn medians<const N: usize>(
-    rounds: usize,
-    mut measure: impl FnMut() -> Result<[f64; N]>,
-) -> Result<[f64; N]> {
-    let mut all = (0..rounds).map(|_| measure()).collect::<Result<Vec<_>>>()?;
-    Ok(std::array::from_fn(|k| {
-        all.sort_by(|a, b| a[k].total_cmp(&b[k]));
-        all[rounds / 2][k]
-    }))
-}
-
-/// Starts a Markdown table.
-fn print_header(columns: &[&str]) {
-    println!("\n| {} |\n|{}", columns.join(" | "), " --- |".repeat(columns.len()));
+    println!("\n{}", sheet.summary());
+    ensure!(failed.is_empty(), "the table lacks all or part of: {}", failed.join(", "));
+    Ok(())
 }

@@ -5,6 +5,7 @@ mod behavior;
 mod configs;
 mod control;
 mod features;
+mod docs;
 mod folder;
 mod inspect;
 mod learn;
