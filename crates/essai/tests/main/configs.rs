@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use essai_sweep::{Config, Session};
 
+use crate::folder::root;
+
 fn shipped(folder: &str) -> Vec<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../configs").join(folder);
+    let folder = root().join("configs").join(folder);
     let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
     assert!(!paths.is_empty());

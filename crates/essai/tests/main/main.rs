@@ -1,6 +1,7 @@
 //! The `essai` program from end to end.
 
 mod approximate;
+mod architecture;
 mod behavior;
 mod configs;
 mod control;
