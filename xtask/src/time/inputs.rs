@@ -16,7 +16,7 @@ pub enum Input {
     BuiltIn,
     /// `in.csv`: named states with four actions, each with five random successors.
     Transitions,
-    /// `in.csv`: rows of twenty features, of which three decide the label.
+    /// `in.csv`: rows of twenty features, of which three decide the label; and in `in/`, an agent.
     Features,
     /// `in/trials.csv`: simulated rats.
     Trials,
@@ -29,15 +29,19 @@ impl Input {
         let run = |line: &str| {
             usage(essai.command().args(line.split(' ')).current_dir(folder)).map(|_| ())
         };
-        let table = |write: fn(&mut dyn Write, &mut Rng, usize) -> Result<()>| {
+        let table = |write: fn(&mut dyn Write, &mut Rng, usize) -> Result<()>, size| {
             let mut file = BufWriter::new(File::create(folder.join("in.csv"))?);
             write(&mut file, &mut Rng::with_seed(1), size)?;
             Ok(file.flush()?)
         };
         match self {
             Self::BuiltIn => Ok(()),
-            Self::Transitions => table(transitions),
-            Self::Features => table(features),
+            Self::Transitions => table(transitions, size),
+            Self::Features => {
+                table(features, 200)?;
+                run("features in.csv --epochs 1 --out in")?;
+                table(features, size)
+            }
             Self::Trials => run(&format!("simulate three-lever --subjects {size} --out in")),
             Self::Bag => {
                 run(&format!("record office --spots {size} --out in"))?;

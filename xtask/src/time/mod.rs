@@ -21,7 +21,7 @@ const SUBJECTS: [usize; 3] = [2, 24, 240];
 const SPOTS: [usize; 3] = [1, 4, 40];
 const EPOCHS: [usize; 3] = [1, 2, 20];
 #[rustfmt::skip]
-const CASES: [Case; 19] = [
+const CASES: [Case; 20] = [
     ("solve", Transitions, "model=in.csv discount=0.99", "states in a CSV", [100, 20_000, 200_000]),
     ("approximate", BuiltIn, "model=chain-walk size={}", "states", [50, 10_000, 100_000]),
     ("learn", BuiltIn, "model=taxi discount=0.99 steps={}", "steps", [10_000, 4_000_000, 40_000_000]),
@@ -41,6 +41,7 @@ const CASES: [Case; 19] = [
     ("stopping", BuiltIn, "world=maze-a epochs={}", "epochs", EPOCHS),
     ("transfer", BuiltIn, "world=maze-a2 source=maze-a budget=3 epochs={}", "epochs", EPOCHS),
     ("features", Features, "table=in.csv epochs=2", "rows", [200, 2000, 20_000]),
+    ("classify", Features, "table=in.csv agent=in/agent.safetensors", "rows", [200, 20_000, 200_000]),
 ];
 /// The first of these that a kind reports is the time in its library.
 const INNER: [&str; 4] = ["solve_seconds", "fit_seconds", "read_seconds", "run_seconds"];
