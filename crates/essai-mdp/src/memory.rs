@@ -1,19 +1,7 @@
-//! Hints to the machine about large arrays that are read out of order.
+//! Room for large arrays that are read out of order.
 
 /// Below this, huge pages would waste more than they save.
 const HUGE_BYTES: usize = 4 << 20;
-
-/// Starts to load `items[at]`, if there is one, without waiting for it.
-#[inline(always)]
-#[allow(unsafe_code, unused_variables)]
-pub fn prefetch<T>(items: &[T], at: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has this instruction, which reads nothing and faults at no address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(at).cast());
-    }
-}
 
 /// An empty vector with room for `count` items, on huge pages where Linux grants them on request,
 /// as NumPy's arrays are. Scattered reads then miss the TLB less, and filling it faults less.

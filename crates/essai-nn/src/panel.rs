@@ -1,6 +1,6 @@
 //! The inner loops of a matrix product: tiles of sums held in registers.
 
-use essai_simd::{Real, Vector, prefetch, prelude::*};
+use essai_simd::{Real, Vector, prefetch_far, prelude::*};
 
 use crate::lanes::{add, lanes, load, splat, store};
 use crate::matrix::View;
@@ -127,7 +127,7 @@ impl<T: Real> Panel<'_, T> {
                 (b_row, b_rest) = b_rest.split_at(b.stride);
                 let b_row = &b_row[b_first + column..][..WIDTH * lanes];
                 if WIDTH == 4 && !TRANSPOSED {
-                    prefetch(b_row, ahead);
+                    prefetch_far(b_row, ahead);
                 }
                 let mut a_column = a;
                 if TRANSPOSED {

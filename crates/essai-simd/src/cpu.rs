@@ -42,19 +42,6 @@ macro_rules! dispatch {
     };
 }
 
-/// Starts to bring `items[at]` into the second-level cache, without waiting for it. `at` may be
-/// past the end.
-#[inline(always)]
-#[allow(unsafe_code, unused_variables)]
-pub fn prefetch<T>(items: &[T], at: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has this instruction, which reads nothing and faults at no address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(items.as_ptr().wrapping_add(at).cast());
-    }
-}
-
 #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
 fn capped(best: Level, cap: &str) -> Level {
     let lower = match cap {

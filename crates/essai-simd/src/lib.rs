@@ -3,12 +3,14 @@
 mod adam;
 mod cpu;
 mod maths;
+mod prefetch;
 mod real;
 
 pub use adam::Adam;
-pub use cpu::{level, prefetch};
+pub use cpu::level;
 #[cfg(not(target_arch = "x86_64"))]
 pub use fearless_simd::dispatch;
 pub use fearless_simd::{self, Level, prelude};
 pub use maths::{constant, exp, ln, tanh};
+pub use prefetch::{prefetch, prefetch_far};
 pub use real::{Real, Vector};

@@ -1,12 +1,12 @@
 //! A finite model as a generative one.
 
 use essai_simd::fearless_simd::f64x8;
+use essai_simd::prefetch;
 use essai_simd::{dispatch, level, prelude::*};
 use rand::Rng;
 
 use super::vector::draw_uniform;
 use super::{Distribution, Sampling};
-use crate::memory::prefetch;
 use crate::model::Dynamics;
 use crate::model::rows::Row;
 

@@ -6,7 +6,7 @@
 
 use std::sync::OnceLock;
 
-use essai_simd::{dispatch, level, prefetch, prelude::*};
+use essai_simd::{dispatch, level, prefetch_far, prelude::*};
 
 use super::Finish;
 use super::layer::{STRIP, Scratch};
@@ -242,7 +242,7 @@ fn line_of_few<S: Simd, const LINE: usize>(
             for (filter, tiles) in filters.zip(columns.data.as_chunks::<{ POINTS * FEW }>().0) {
                 // The first five lines between them fetch the taps that come next.
                 for tap in 2 * LINE..9.min(2 * LINE + 2) {
-                    prefetch(filter, columns.rows * FILTER + tap * MAX_LANES);
+                    prefetch_far(filter, columns.rows * FILTER + tap * MAX_LANES);
                 }
                 let filter = &filter[..8 * MAX_LANES + lanes::<S, f32>()];
                 let mut line = [splat(simd, 0.0_f32); 3];

@@ -6,7 +6,7 @@
 
 use std::array::from_fn;
 
-use essai_mdp::memory::prefetch;
+use essai_simd::prefetch;
 use rand::Rng;
 
 use super::episodes::Episode;

@@ -1,6 +1,6 @@
 //! Dyna-Q, with a model that keeps every outcome, and so suits a random task.
 
-use essai_mdp::memory::prefetch;
+use essai_simd::prefetch;
 use rand::Rng;
 
 use super::experience::Counts;

@@ -1,6 +1,6 @@
 //! Agents that learn the state values of a fixed policy.
 
-use essai_mdp::memory::prefetch;
+use essai_simd::prefetch;
 use rand::Rng;
 
 use super::episodes::Episode;

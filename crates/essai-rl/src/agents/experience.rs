@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use essai_mdp::memory::prefetch;
+use essai_simd::prefetch;
 
 use crate::simulator::below;
 use crate::table::filled;

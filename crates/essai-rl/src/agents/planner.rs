@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use essai_mdp::memory::prefetch;
+use essai_simd::prefetch;
 
 use super::Transition;
 use super::experience::Experience;

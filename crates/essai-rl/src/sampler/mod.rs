@@ -2,8 +2,9 @@
 
 mod alias;
 
-use essai_mdp::memory::{prefetch, with_room};
+use essai_mdp::memory::with_room;
 use essai_mdp::{Choice, Model, Sense};
+use essai_simd::prefetch;
 use rand::Rng;
 
 use self::alias::{Alias, Column, draw};

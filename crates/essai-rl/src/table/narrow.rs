@@ -5,7 +5,7 @@
 
 use std::hint::select_unpredictable;
 
-use essai_mdp::memory::prefetch;
+use essai_simd::prefetch;
 
 use super::{Cell, Rows, filled, larger};
 use crate::simulator::below;

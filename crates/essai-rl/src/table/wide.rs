@@ -6,7 +6,8 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use essai_mdp::memory::{prefetch, with_room};
+use essai_mdp::memory::with_room;
+use essai_simd::prefetch;
 
 use super::{Cell, Rows, filled, larger};
 use crate::simulator::below;
