@@ -34,7 +34,7 @@ pub enum Error {
         second: String,
     },
     /// A row is wider or narrower than the header.
-    #[error("line {line}: {found} cell(s) where the header has {expected}")]
+    #[error("line {line}: {found} cell(s) where the header has {expected}{}", if *.found == 1 { "; if this is a remark, start it with `# `" } else { "" })]
     Width {
         /// Where the row starts.
         line: u64,

@@ -19,6 +19,7 @@ pub fn escape(text: &str) -> Cow<'_, str> {
 }
 
 /// Undoes [`escape`], and leaves any other text alone.
+#[inline]
 pub fn unescape(text: &str) -> &str {
     text.strip_prefix('\'').filter(|rest| needs_escape(rest)).unwrap_or(text)
 }

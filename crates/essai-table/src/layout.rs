@@ -3,23 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use crate::Error;
 use crate::number::{self, DecimalMark};
 use crate::records::{Dialect, Records};
+use crate::{Error, same_name};
 
 const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
 const HEADER_WITHIN_ROWS: usize = 100;
 const SAMPLE_ROWS: usize = 1000;
 /// The rows below a possible header that must bear it out.
 const TRIAL_ROWS: usize = 3;
-
-/// Whether two column names agree once case, spacing and punctuation are set aside.
-pub fn same_name(a: &str, b: &str) -> bool {
-    fn letters(name: &str) -> impl Iterator<Item = char> {
-        name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
-    }
-    a == b || (letters(a).next().is_some() && letters(a).eq(letters(b)))
-}
 
 pub(crate) struct Layout {
     pub dialect: Dialect,
@@ -108,8 +100,10 @@ fn decimal_mark(separator: u8, body: &[SampleRow]) -> DecimalMark {
     let cells = body.iter().flat_map(|row| &row.cells);
     let marks: Vec<_> = cells.clone().filter_map(|cell| number::evidence(cell)).collect();
     let semicolons = separator == b';' && body.iter().any(|row| row.cells.len() > 1);
-    match (marks.contains(&DecimalMark::Point), marks.contains(&DecimalMark::Comma)) {
+    let grouped = marks.contains(&DecimalMark::CommaAfterPoints);
+    match (marks.contains(&DecimalMark::Point), grouped || marks.contains(&DecimalMark::Comma)) {
         (true, false) => DecimalMark::Point,
+        (false, true) if grouped => DecimalMark::CommaAfterPoints,
         (false, true) => DecimalMark::Comma,
         // Spreadsheets turn to semicolons where the comma is the decimal mark.
         (false, false) if semicolons && cells.clone().any(|cell| cell.contains(',')) => {

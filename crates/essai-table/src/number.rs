@@ -5,11 +5,14 @@
 pub(crate) enum DecimalMark {
     Point,
     Comma,
+    /// A comma, and some cell such as `1.234,5` shows that points stand between thousands.
+    CommaAfterPoints,
     Unknown,
 }
 
 /// Marks between thousands that are never decimal marks.
-const SPACES: [char; 4] = [' ', '\u{a0}', '\u{202f}', '\''];
+const SPACES: [char; 3] = [' ', '\'', '’'];
+const CURRENCIES: [char; 4] = ['$', '€', '£', '¥'];
 const NOT_A_NUMBER: &str = "is not a number";
 const AMBIGUOUS: &str =
     "could have a decimal mark or a thousands separator; save numbers without digit grouping";
@@ -25,26 +28,58 @@ fn is_grouped(text: &str, mark: char) -> bool {
     })
 }
 
+/// The value of a label or a name that is only a finite number, with either decimal mark.
+///
+/// Unlike [`Row::number`](crate::Row::number), it takes no grouping, percent sign or currency.
+pub fn bare_number(text: &str) -> Option<f64> {
+    text.replace(',', ".").replace('−', "-").parse().ok().filter(|value: &f64| value.is_finite())
+}
+
 /// The decimal mark that this cell proves, if it proves one.
 pub(crate) fn evidence(cell: &str) -> Option<DecimalMark> {
-    let last = cell.chars().rfind(|c| matches!(c, '.' | ','))?;
-    (!is_grouped(cell, last) && parse(cell, DecimalMark::Unknown).is_ok())
-        .then_some(if last == ',' { DecimalMark::Comma } else { DecimalMark::Point })
+    let digits = cell.trim_matches(|c: char| !c.is_ascii_digit() && c != '.' && c != ',');
+    let last = digits.chars().rfind(|c| matches!(c, '.' | ','))?;
+    let mark = match last {
+        ',' if digits.contains('.') => DecimalMark::CommaAfterPoints,
+        ',' => DecimalMark::Comma,
+        _ => DecimalMark::Point,
+    };
+    (!is_grouped(digits, last) && parse(cell, DecimalMark::Unknown).is_ok()).then_some(mark)
 }
 
 /// A finite number, or why the cell is none.
+#[inline]
 pub(crate) fn parse(cell: &str, mark: DecimalMark) -> Result<f64, &'static str> {
-    if mark == DecimalMark::Comma && is_grouped(cell, '.') {
-        return Err(AMBIGUOUS);
-    }
-    let value = cell.parse().or_else(|_| parse_local(cell, mark))?;
+    let value = match mark {
+        DecimalMark::Comma if is_grouped(cell, '.') => Err(AMBIGUOUS),
+        DecimalMark::CommaAfterPoints if is_grouped(cell, '.') => {
+            cell.replace('.', "").parse().map_err(|_| NOT_A_NUMBER)
+        }
+        _ => cell.parse().or_else(|_| parse_local(cell, mark)),
+    }?;
     if f64::is_finite(value) { Ok(value) } else { Err("is not a finite number") }
 }
 
-/// The spellings that `str::parse` refuses: commas, grouping, percentages and the typographic minus.
+/// The amount in a cell with one currency sign, where accountants put a loss in brackets.
+fn amount(cell: &str) -> Option<String> {
+    let (before, after) = cell.split_once(CURRENCIES)?;
+    let outside = |part: &str| !part.contains(|c: char| c.is_ascii_digit());
+    if after.contains(CURRENCIES) || !(outside(before) || outside(after)) {
+        return None;
+    }
+    let bare = [before.trim(), after.trim()].concat();
+    let loss = bare.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    Some(loss.map(|size| format!("-{size}")).unwrap_or(bare))
+}
+
+/// The spellings that `str::parse` refuses: commas, grouping, percentages, money and the
+/// typographic minus.
 fn parse_local(cell: &str, mark: DecimalMark) -> Result<f64, &'static str> {
     if let Some(percent) = cell.strip_suffix('%').filter(|rest| !rest.contains('%')) {
         return parse(percent.trim_end(), mark).map(|value| value / 100.0);
+    }
+    if let Some(amount) = amount(cell) {
+        return parse(&amount, mark);
     }
     if let Some(size) = cell.strip_prefix('−').filter(|rest| !rest.starts_with(['−', '-'])) {
         return parse(size, mark).map(|value| -value);
@@ -58,9 +93,10 @@ fn parse_local(cell: &str, mark: DecimalMark) -> Result<f64, &'static str> {
         Some(point) if point > comma && is_grouped(&cell[..point], ',') => cell.replace(',', ""),
         Some(_) if is_grouped(&cell[..comma], '.') => cell.replace('.', "").replace(',', "."),
         Some(_) => return Err(NOT_A_NUMBER),
-        None if mark == DecimalMark::Comma || !is_grouped(cell, ',') => cell.replace(',', "."),
-        None if mark == DecimalMark::Point => cell.replace(',', ""),
-        None => return Err(AMBIGUOUS),
+        None if !is_grouped(cell, ',') => cell.replace(',', "."),
+        None if mark == DecimalMark::Point || cell[..comma].contains(',') => cell.replace(',', ""),
+        None if mark == DecimalMark::Unknown => return Err(AMBIGUOUS),
+        None => cell.replace(',', "."),
     };
     plain.parse().map_err(|_| NOT_A_NUMBER)
 }

@@ -1,8 +1,11 @@
 //! Splits bytes into rows of cells, and knows the line on which each row starts.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 
 use csv::{ByteRecord, ReaderBuilder, Terminator};
+
+use crate::normalize;
 
 /// How the cells and rows of a file are separated.
 #[derive(Clone, Copy, Debug)]
@@ -37,8 +40,12 @@ pub(crate) struct Records<R> {
     reader: csv::Reader<io::Chain<Respelt<R>, &'static [u8]>>,
     /// Scratch for blank-separated rows, whose runs of blanks first show up as empty cells.
     spaced: Option<ByteRecord>,
-    /// The latest row.
+    /// The latest row, [normalised](normalize).
     pub cells: ByteRecord,
+    /// The same as the file spells it, if that differs.
+    pub verbatim: Option<ByteRecord>,
+    /// Whether an empty row came just before it.
+    pub after_gap: bool,
     /// The line on which it starts.
     pub line: u64,
 }
@@ -54,11 +61,12 @@ impl<R: Read> Records<R> {
             .buffer_capacity(1 << 16)
             .from_reader(Respelt(source, dialect).chain(&b"\n"[..]));
         let spaced = (dialect.separator == b' ').then(ByteRecord::new);
-        Self { reader, spaced, cells: ByteRecord::new(), line: 0 }
+        Self { reader, spaced, cells: ByteRecord::new(), verbatim: None, after_gap: false, line: 0 }
     }
 
     /// Moves to the next row; false at the end.
     pub fn advance(&mut self) -> io::Result<bool> {
+        let first = self.reader.position().line();
         loop {
             let before = self.reader.position().line();
             if !self.reader.read_byte_record(self.spaced.as_mut().unwrap_or(&mut self.cells))? {
@@ -74,9 +82,23 @@ impl<R: Read> Records<R> {
                 let inside = self.cells.as_slice().iter().filter(|&&byte| byte == b'\n').count();
                 self.line = before.max(last.saturating_sub(inside as u64));
             }
+            self.verbatim =
+                normalized(&self.cells).map(|new| std::mem::replace(&mut self.cells, new));
             if !self.cells.as_slice().trim_ascii_start().is_empty() {
+                self.after_gap = self.line > first;
                 return Ok(true);
             }
         }
     }
+}
+
+/// The row with each cell that is UTF-8 normalised, if that changes any.
+#[inline]
+fn normalized(cells: &ByteRecord) -> Option<ByteRecord> {
+    let changed = |cell: &[u8]| match normalize(std::str::from_utf8(cell).ok()?) {
+        Cow::Owned(text) => Some(text.into_bytes()),
+        Cow::Borrowed(_) => None,
+    };
+    (!cells.as_slice().is_ascii() && cells.iter().any(|cell| changed(cell).is_some()))
+        .then(|| cells.iter().map(|cell| changed(cell).unwrap_or_else(|| cell.to_vec())).collect())
 }

@@ -5,9 +5,9 @@ use std::io::{Chain, Cursor, Read};
 use csv::ByteRecord;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use crate::layout::{Layout, same_name};
+use crate::layout::Layout;
 use crate::records::Records;
-use crate::{Error, number, unescape};
+use crate::{Error, number, same_name, unescape};
 
 const HEAD_BYTES: usize = 256 << 10;
 const QUOTED_CHARS: usize = 40;
@@ -79,8 +79,11 @@ impl<R: Read> Table<R> {
     }
 
     /// The next row with content, or `None` at the end.
+    ///
+    /// Comments, a repeated header and notes are skipped. A note starts with a sentence that is
+    /// alone in its row, below an empty one, and goes on while rows have only a first cell.
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>, Error> {
-        let expected = self.layout.columns.len();
+        let (expected, mut in_note) = (self.layout.columns.len(), false);
         while self.records.advance()? {
             let (cells, line) = (&self.records.cells, self.records.line);
             let fits = cells.len() == expected
@@ -91,18 +94,28 @@ impl<R: Read> Table<R> {
                 [b'#', ..] => !fits || matches!(&cells[0], [b'#'] | [b'#', b' ', ..]),
                 _ => false,
             };
-            if comment || cells.as_slice() == self.header.as_slice() {
+            in_note = (in_note || self.records.after_gap && is_sentence(&cells[0]))
+                && expected > 1
+                && cells.iter().skip(1).all(|cell| cell.trim_ascii().is_empty());
+            if comment || in_note || cells.as_slice() == self.header.as_slice() {
                 continue;
             }
             if !fits {
                 return Err(Error::Width { line, found: cells.len(), expected });
             }
             let cells = &self.records.cells;
+            let verbatim = self.records.verbatim.as_ref().unwrap_or(cells);
             let text = std::str::from_utf8(cells.as_slice()).ok();
-            return Ok(Some(Row { cells, text, line, layout: &self.layout }));
+            return Ok(Some(Row { cells, verbatim, text, line, layout: &self.layout }));
         }
         Ok(None)
     }
+}
+
+/// Whether a cell reads as a remark and not as a label: `Saved by Ann`, `Source: lab`, `Notes:`.
+fn is_sentence(cell: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(cell);
+    text.split_whitespace().enumerate().any(|(at, word)| at == 2 || word.ends_with(':'))
 }
 
 fn shorten(text: &str) -> String {
@@ -111,9 +124,10 @@ fn shorten(text: &str) -> String {
     if shown.next().is_some() { start + "…" } else { start }
 }
 
-/// One row. Its cells come without surrounding blanks.
+/// One row. Its cells come without surrounding blanks, and [normalised](crate::normalize).
 pub struct Row<'a> {
     cells: &'a ByteRecord,
+    verbatim: &'a ByteRecord,
     /// All the cells end to end, if they are UTF-8: one check a row is faster than one a cell.
     text: Option<&'a str>,
     line: u64,
@@ -131,7 +145,7 @@ impl<'a> Row<'a> {
         let range = self.cells.range(column.0).unwrap_or_default();
         (self.text.and_then(|text| text.get(range.clone())))
             .or_else(|| std::str::from_utf8(&self.cells.as_slice()[range]).ok())
-            .map(str::trim)
+            .map(str::trim_ascii)
             .ok_or_else(|| self.error(column, "is not UTF-8; save the file as \"CSV UTF-8\""))
     }
 
@@ -141,7 +155,13 @@ impl<'a> Row<'a> {
         self.cell(column).map(unescape)
     }
 
-    /// The cell as a finite number. `0,5`, `50%` and `1,234.5` are understood.
+    /// Like [`text`](Self::text), but not normalised: for a path, whose every byte counts.
+    pub fn verbatim(&self, column: Column) -> Result<&'a str, Error> {
+        let cell = std::str::from_utf8(self.verbatim.get(column.0).unwrap_or_default());
+        cell.map_or_else(|_| self.text(column), |cell| Ok(unescape(cell.trim())))
+    }
+
+    /// The cell as a finite number. `0,5`, `50%`, `1,234.5` and `$12` are understood.
     #[inline]
     pub fn number(&self, column: Column) -> Result<f64, Error> {
         number::parse(self.cell(column)?, self.layout.decimal_mark)
@@ -164,9 +184,11 @@ impl<'a> Row<'a> {
     }
 
     /// Whether the cell is empty or holds a usual mark for no value, such as `NA` or `NaN`.
+    #[inline]
     pub fn is_missing(&self, column: Column) -> bool {
-        let cell = self.cells.get(column.0).unwrap_or_default().trim_ascii();
-        MISSING.iter().any(|mark| cell.eq_ignore_ascii_case(mark.as_bytes()))
+        let cell = self.cells.get(column.0).unwrap_or_default();
+        !cell.first().is_some_and(u8::is_ascii_digit)
+            && MISSING.iter().any(|mark| cell.trim_ascii().eq_ignore_ascii_case(mark.as_bytes()))
     }
 
     /// An error about this cell, for the caller's own checks. `cause` follows the cell's value.

@@ -33,6 +33,14 @@ fn every_way_of_saving_gives_the_same_rows() {
         ("\"subject\" \"mean_reward\"\n\"1\" \"a\" 0.5\n\"2\" \"b\" -2\n", [2, 3]),
         ("\"subject\",\"mean_reward\"\n\"1\",\"a\",0.5\n\"2\",\"b\",-2\n", [2, 3]),
         ("mean_reward,note,subject\n\"0,5\",\"two\nlines\",a\n-2,,b\n", [2, 4]),
+        ("subject,mean_reward\na,0.5\nb,-2\n\nSource: the lab\npage 2\n", [2, 3]),
+        ("subject;mean_reward\r\na;0,5\r\nb;-2\r\n;\r\nSaved by Ann;\r\n", [2, 3]),
+        (
+            "subject,mean_reward\na\u{a0},0.5\n\u{feff}subject,mean_reward\n\u{a0},\n\u{200b}b,-2",
+            [2, 5],
+        ),
+        ("subject,mean_reward\na,$0.50\nb,($2.00)\n", [2, 3]),
+        ("subject;mean_reward\na;0,50\u{a0}€\nb;-2,00 €\n", [2, 3]),
         ("subject|mean_reward\na|50%\nsubject|mean_reward\nb|-2\n", [2, 4]),
     ];
     for (text, [first, second]) in saved {
@@ -94,7 +102,11 @@ fn digit_grouping_is_read_only_where_the_file_settles_it() {
     assert_eq!(first("a\t1,234.5").unwrap(), 1234.5);
     assert_eq!(first("a\t1\u{a0}234,5").unwrap(), 1234.5);
     assert_eq!(first("a\t1.234").unwrap(), 1.234);
-    for doubtful in ["a\t1,234", "a\t1.234\nb\t0,5"] {
+    assert_eq!(first("a\t1.500\nb\t1.234,5").unwrap(), 1500.0);
+    assert_eq!(first("a\t1,234,567").unwrap(), 1_234_567.0);
+    assert_eq!(first("a\t-$1,234\nb\t$0.50").unwrap(), -1234.0);
+    assert!(first("a\t1$2").is_err());
+    for doubtful in ["a\t1,234", "a\t$1,234", "a\t−1,234", "a\t1.234\nb\t0,5"] {
         assert!(first(doubtful).unwrap_err().to_string().contains("thousands separator"));
     }
 }
@@ -113,7 +125,7 @@ fn errors_name_the_line_and_the_cause() {
     );
     assert_eq!(
         failure(format!("{header}a,1\n\"b,2\nc,3")),
-        "line 3: 1 cell(s) where the header has 2"
+        "line 3: 1 cell(s) where the header has 2; if this is a remark, start it with `# `"
     );
     assert_eq!(
         failure("My rats\nrat;points\n1;2\n"),
@@ -122,6 +134,26 @@ fn errors_name_the_line_and_the_cause() {
     assert!(failure("subject,Subject\na,b").contains("could both be"));
     assert_eq!(failure("\n \n"), "the table is empty");
     assert!(failure(b"PK\x03\x04\0\0").contains("save it as CSV"));
+}
+
+#[test]
+fn a_short_row_is_no_note() {
+    for body in ["a,1\nsaved by Ann", "a,1\n\nRat 2", "a,1\n\nSaved by Ann\nb,2\nc"] {
+        assert!(failure(format!("subject,mean_reward\n{body}")).contains("1 cell(s)"), "{body:?}");
+    }
+}
+
+#[test]
+fn text_that_looks_the_same_is_the_same_except_in_a_path() {
+    let saved = "cle\u{301},n\nZoe\u{301}\u{a0}B,\u{a0}NA\nZoé B,1\n";
+    let mut table = Table::new(saved.as_bytes(), &[]).unwrap();
+    let key = table.require(&["Clé"]).unwrap();
+    assert_eq!(table.require(&["cle\u{301}"]).unwrap(), key);
+    for (verbatim, missing) in [("Zoe\u{301}\u{a0}B", true), ("Zoé B", false)] {
+        let row = table.next_row().unwrap().unwrap();
+        assert_eq!((row.text(key).unwrap(), row.verbatim(key).unwrap()), ("Zoé B", verbatim));
+        assert_eq!(row.is_missing(Column(1)), missing);
+    }
 }
 
 #[test]
@@ -164,7 +196,7 @@ proptest! {
     }
 
     #[test]
-    fn no_input_panics(text in "(subject|mean_reward|sep=|[,;\t \"\r\n#.%−é01-]){0,40}") {
+    fn no_input_panics(text in "(subject|mean_reward|sep=|[,;\t \"\r\n#.%−é01$()\u{a0}\u{301}:-]){0,40}") {
         if let Ok(rows) = read(&text) {
             prop_assert!(rows.iter().all(|row| row.2.is_finite()));
         }
