@@ -4,8 +4,8 @@ use crate::draw::Draw;
 use crate::rules::{self, at_choice, ucb_bonus, ucb_index, untried_first};
 use crate::{Number, Policy, Rewards};
 
-/// Halvings in KL-UCB's search, which leave its index within 2⁻¹⁶.
-const BISECTIONS: usize = 16;
+/// Steps of KL-UCB's search, which leave its index within 10⁻⁷, rounding apart.
+const NEWTON_STEPS: usize = 3;
 /// Keeps the logarithms in a Bernoulli divergence finite.
 const MARGIN: f64 = 1e-6;
 
@@ -201,22 +201,27 @@ impl<R: Number> Learner<R> {
 }
 
 impl<R: Number> Arm<R> {
-    /// The largest `q` with `N KL(S/N, q) ≤ level`.
+    /// The largest `q` with `N KL(p, q) ≤ level`, where `p = S/N`.
+    ///
+    /// The divergence is convex and soon nearly straight in `y = −ln(1 − q)`, so Newton's method
+    /// comes down to it in a few steps from any upper bound.
     #[inline(always)]
     fn bernoulli_bound(&self, level: R) -> R {
-        #[inline(always)]
-        fn log_score<R: Number>(p: R, q: R) -> R {
-            p * q.ln() + p.complement() * q.complement().ln()
-        }
         let count = self.count.max(level.constant(1.0));
-        let mean = (self.sum / count).within(MARGIN, 1.0 - MARGIN);
-        let floor = log_score(mean, mean) - level / count;
-        let (mut bound, mut step) = (mean, level.constant(1.0 - MARGIN) - mean);
-        for _ in 0..BISECTIONS {
-            step = step * 0.5;
-            bound = (log_score(mean, bound + step) - floor).select(bound + step, bound);
+        let (p, room) = ((self.sum / count).within(MARGIN, 1.0 - MARGIN), level / count);
+        let (rest, least) = (p.complement(), -p.complement().ln());
+        let target = room - p * p.ln() + rest * least;
+        // KL is at least (q − p)² / 2v, where v is the least of q, 1 − p and 1/4.
+        let reach = (room + (room * (room + p * 2.0)).sqrt())
+            .min((room * (rest * 2.0).min(p.constant(0.5))).sqrt());
+        let most = (-(rest - reach).max(p.constant(MARGIN)).ln()).min(target / rest);
+        let mut y = most;
+        for _ in 0..NEWTON_STEPS {
+            let q = (-y).exp().complement().max(p);
+            let excess = rest * y - p * q.ln() - target;
+            y = (y - excess * q / (q - p).max(p.constant(MARGIN))).min(most).max(least);
         }
-        untried_first(self.count, bound)
+        untried_first(self.count, (-y).exp().complement())
     }
 
     #[inline(always)]
@@ -231,6 +236,31 @@ impl<R: Number> Arm<R> {
                 draws[0] / (draws[0] + draws[1])
             }
             Rewards::Gaussian { sd, .. } => ucb_index(self.sum, self.count, source.normal() * sd),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kl_bound_agrees_with_bisection() {
+        for count in [1.0, 2.0, 7.0, 86.0, 1e3, 1e6] {
+            for (share, pulls) in (0..=40).flat_map(|at| [1.0, 2.0, 100.0, 1e7].map(|n| (at, n))) {
+                let (sum, level) = (count * f64::from(share) / 40.0, f64::ln(pulls));
+                let p = (sum / count).clamp(MARGIN, 1.0 - MARGIN);
+                let divergence =
+                    |q: f64| p * (p / q).ln() + (1.0 - p) * ((1.0 - p) / (1.0 - q)).ln();
+                let (mut low, mut high) = (p, 1.0 - MARGIN);
+                for _ in 0..50 {
+                    let middle = low.midpoint(high);
+                    *(if count * divergence(middle) <= level { &mut low } else { &mut high }) =
+                        middle;
+                }
+                let arm = Arm { count, sum, value: 0.0, rise: 0.0, fall: 0.0 };
+                assert!((arm.bernoulli_bound(level) - low).abs() < 1e-7, "{count} {sum} {pulls}");
+            }
         }
     }
 }

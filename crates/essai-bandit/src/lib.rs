@@ -1,33 +1,7 @@
-//! Bandit tasks, agents, and the rules that turn values into choices.
+#![doc = include_str!("../README.md")]
 //!
-//! An [`Agent`] makes one decision at a time inside your own loop:
-//!
-//! ```
-//! use essai_bandit::{Agent, Policy, Rewards, rand::SeedableRng, rand_pcg::Pcg64};
-//!
-//! let mut rng = Pcg64::seed_from_u64(1);
-//! let mut agent = Agent::new(Policy::Thompson { discount: 1.0 }, 3, Rewards::Unit)?;
-//! for _ in 0..200 {
-//!     let arm = agent.choose(&mut rng);
-//!     agent.learn(arm, if arm == 2 { 1.0 } else { 0.0 })?;
-//! }
-//! assert!(agent.count(2) > 180.0);
-//! # Ok::<(), essai_bandit::Error>(())
-//! ```
-//!
-//! [`simulate`] runs thousands of the same agents on a [`Task`], one to a vector lane:
-//!
-//! ```
-//! use essai_bandit::{Policy, Task, rand::SeedableRng, rand_pcg::Pcg64, simulate};
-//!
-//! let policy = Policy::DiscountedUcb { rho: 0.5, discount: 0.9 };
-//! let mut rng = Pcg64::seed_from_u64(1);
-//! let run = simulate(&Task::three_lever(), policy, 100, 2304, &mut rng, |_| true)?;
-//! assert!((run.best_share.mean - 0.707).abs() < 0.01);
-//! # Ok::<(), essai_bandit::Error>(())
-//! ```
-//!
-//! Both run the same code, which is written over the [`Number`] trait. So are the choice [`rules`].
+//! [`Agent`] and [`simulate`] run the same code, which is written over the [`Number`] trait. So are
+//! the choice [`rules`]. [`Policy`] gives each agent's formula.
 
 mod agent;
 mod draw;

@@ -129,8 +129,7 @@ pub fn simulate<G: Rng + ?Sized>(
         for index in (group..batches).step_by(GROUPS) {
             let agents = LANES.min(agents - index * LANES);
             let rng = Pcg64::seed_from_u64(seed.wrapping_add(index as u64));
-            let batch = Batch { task, policy, agents, marks: &marks, rng };
-            dispatch!(essai_simd::level(), simd => batch.run(simd, &mut tally));
+            Batch { task, policy, agents, marks: &marks, rng }.play(&mut tally);
             if !progress(done.fetch_add(agents, Ordering::Relaxed) + agents) {
                 return Err(Error::Cancelled);
             }
@@ -164,6 +163,12 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
+    /// Not generic, so that the kernels are compiled once, and not again for each caller.
+    #[inline(never)]
+    fn play(self, tally: &mut Tally) {
+        dispatch!(essai_simd::level(), simd => self.run(simd, tally));
+    }
+
     #[inline(always)]
     fn run<S: Simd>(mut self, simd: S, tally: &mut Tally) {
         let zero = Lanes::zero(simd);
