@@ -1,9 +1,7 @@
 //! Model-free markers of behaviour, by condition and trial within the block.
 
-use std::collections::HashMap;
-
 use crate::replay::Play;
-use crate::{Dataset, Record, stats};
+use crate::{Dataset, Record, Subject, stats};
 
 /// Longer blocks are cut into this many equal bins.
 const MAX_POINTS: usize = 200;
@@ -59,7 +57,8 @@ pub struct CurvePoint {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Curve {
-    /// The condition, unless there are none or more than 24.
+    /// The condition, unless there are none or more than 24. In [`Curves::by_group`], the group and
+    /// the level.
     pub condition: Option<String>,
     /// The mean over all trials of all subjects.
     pub pooled: f64,
@@ -108,15 +107,40 @@ impl<'a> Grid<'a> {
             1..=MAX_CONDITIONS => trials.conditions().iter().cloned().map(Some).collect(),
             _ => vec![None],
         };
+        Self::with(data, conditions, |_, record| record.condition as usize)
+    }
+
+    /// A grid whose conditions are the groups crossed with the levels, if that makes from 2 to 24.
+    fn by_group(data: &'a Dataset) -> Option<Self> {
+        let (groups, levels) = (data.trials().groups(), data.trials().levels());
+        let (width, count) = (levels.len().max(1), groups.len().max(1) * levels.len().max(1));
+        let name = |at: usize| {
+            let parts = groups.get(at / width).into_iter().chain(levels.get(at % width));
+            Some(parts.map(String::as_str).collect::<Vec<_>>().join(", "))
+        };
+        (2..=MAX_CONDITIONS).contains(&count).then(|| {
+            let names = (0..count).map(name).collect();
+            Self::with(data, names, |subject, record| subject.group * width + record.level as usize)
+        })
+    }
+
+    fn with(
+        data: &'a Dataset,
+        conditions: Vec<Option<String>>,
+        condition: impl Fn(&Subject, &Record) -> usize,
+    ) -> Self {
+        let trials = data.trials();
         let longest =
             trials.records().map(|record| record.position as usize + 1).max().unwrap_or(1);
         let bin_width = longest.div_ceil(MAX_POINTS);
         let bins = longest.div_ceil(bin_width);
-        let place = |records: &[Record]| {
-            let mut latest = HashMap::new();
+        let mut latest = vec![None; trials.stimuli().len().max(1)];
+        let place = |subject: &Subject| {
+            let records = &subject.records;
+            records.iter().for_each(|record| latest[record.stimulus as usize] = None);
             let each = records.iter().enumerate().map(|(at, record)| {
-                let condition = (record.condition as usize).min(conditions.len() - 1);
-                let before = latest.insert(record.stimulus, at as u32);
+                let condition = condition(subject, record).min(conditions.len() - 1);
+                let before = latest[record.stimulus as usize].replace(at as u32);
                 let cell = condition * bins + record.position as usize / bin_width;
                 (
                     cell as u32,
@@ -125,7 +149,7 @@ impl<'a> Grid<'a> {
             });
             each.collect()
         };
-        let places = trials.subjects().iter().map(|subject| place(&subject.records)).collect();
+        let places = trials.subjects().iter().map(place).collect();
         Self { data, conditions, bins, bin_width, places }
     }
 
@@ -215,7 +239,10 @@ impl<'a> Grid<'a> {
 
 /// The three markers of real or simulated subjects.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Curves([Vec<Curve>; 3]);
+pub struct Curves {
+    by_condition: [Vec<Curve>; 3],
+    by_group: [Vec<Curve>; 3],
+}
 
 impl Curves {
     /// The markers of the subjects' own choices, held-out ones included.
@@ -224,17 +251,28 @@ impl Curves {
     }
 
     pub(crate) fn of(data: &Dataset, plays: &[Play], rule: WinShift) -> Self {
-        let grid = Grid::new(data);
-        let mut curves = grid.markers(plays, rule).map(|cells| grid.curves(&cells));
-        for point in curves.iter_mut().flatten().flat_map(|curve| &mut curve.points) {
-            // A marker is a share, which Student's interval does not know.
-            point.interval = point.interval.map(|(low, high)| (low.max(0.0), high.min(1.0)));
+        let measure = |grid: Grid<'_>| {
+            let mut curves = grid.markers(plays, rule).map(|cells| grid.curves(&cells));
+            for point in curves.iter_mut().flatten().flat_map(|curve| &mut curve.points) {
+                // A marker is a share, which Student's interval does not know.
+                point.interval = point.interval.map(|(low, high)| (low.max(0.0), high.min(1.0)));
+            }
+            curves
+        };
+        Self {
+            by_condition: measure(Grid::new(data)),
+            by_group: Grid::by_group(data).map(measure).unwrap_or_default(),
         }
-        Self(curves)
     }
 
     /// A marker's curve in each condition that has one.
     pub fn get(&self, marker: Marker) -> &[Curve] {
-        &self.0[marker as usize]
+        &self.by_condition[marker as usize]
+    }
+
+    /// A marker's curve for each group at each level, over all conditions. There are none unless
+    /// groups times levels make from 2 to 24.
+    pub fn by_group(&self, marker: Marker) -> &[Curve] {
+        &self.by_group[marker as usize]
     }
 }

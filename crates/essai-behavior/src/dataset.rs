@@ -1,9 +1,10 @@
 //! Trials made ready for models: scaled, split into fitted and held out, and laid out in columns.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use essai_table::bare_number;
 
 use crate::trace::{Input, Source};
-use crate::trials::number;
 use crate::{Error, Record, Subject, Trials};
 
 /// When a learner forgets everything and starts afresh.
@@ -50,7 +51,12 @@ pub struct Dataset {
     design: Design,
     reward_scale: f64,
     win_above: f64,
-    pub(crate) series: Vec<Series>,
+    /// For each subject, the index of the first record that is held out.
+    cuts: Vec<usize>,
+    fitted_count: usize,
+    held_out_count: usize,
+    /// Laid out when a model first runs: checks and model-free curves need none.
+    series: OnceLock<Vec<Series>>,
 }
 
 /// One subject's trials, in the order in which a model takes them.
@@ -94,7 +100,8 @@ impl Source for Series {
 }
 
 impl Dataset {
-    /// Prepares `trials`. Held-out trials inform neither the reward scale nor what a win is.
+    /// Prepares `trials`. Held-out trials inform nothing: not the reward scale, what a win is, or
+    /// which options there are.
     pub fn new(trials: impl Into<Arc<Trials>>, design: Design) -> Result<Self, Error> {
         let trials = trials.into();
         match design.reset {
@@ -106,10 +113,9 @@ impl Dataset {
         }
         .map_err(|cause| Error::setting("reset", cause))?;
         let cuts = first_held_out(&trials, design.holdout)?;
-        let mut rewards: Vec<f64> = (trials.subjects.iter().zip(&cuts))
-            .flat_map(|(subject, &cut)| subject.records[..cut].iter().map(|record| record.reward))
-            .collect();
-        let largest = rewards.iter().fold(0.0, |top: f64, reward| top.max(reward.abs()));
+        let rewards = || before_cuts(&trials, &cuts).map(|record| record.reward);
+        let (low, high) = crate::stats::range(rewards());
+        let largest = high.max(-low).max(0.0);
         let reward_scale =
             design.reward_scale.unwrap_or(if largest > 1e-100 { 1.0 / largest } else { 1.0 });
         if !(reward_scale > 0.0 && reward_scale * largest <= 1e6) {
@@ -117,11 +123,13 @@ impl Dataset {
                 format!("must be positive and keep rewards below a million, got {reward_scale}");
             return Err(Error::setting("reward_scale", cause));
         }
-        let win_above = design.win_above.unwrap_or_else(|| usual_win(&mut rewards));
-        let mut data = Self { trials, design, reward_scale, win_above, series: Vec::new() };
-        for (subject, cut) in data.trials.subjects.iter().zip(cuts) {
-            let series = data.lay_out(subject, cut);
-            if series.fitted_count == 0 {
+        let win_above = design.win_above.unwrap_or_else(|| usual_win(rewards(), low, high));
+        let (mut fitted_count, mut held_out_count) = (0, 0);
+        for (subject, &cut) in trials.subjects.iter().zip(&cuts) {
+            let [fitted, held_out] = [&subject.records[..cut], &subject.records[cut..]]
+                .map(|records| records.iter().filter(|record| !record.forced).count());
+            (fitted_count, held_out_count) = (fitted_count + fitted, held_out_count + held_out);
+            if fitted == 0 {
                 let cause = format!(
                     "subject `{}` has no free choice to fit, outside any held-out trials; to go on \
                      without them, list them in `exclude`",
@@ -129,14 +137,36 @@ impl Dataset {
                 );
                 return Err(Error::line(subject.records[0].line, cause));
             }
-            data.series.push(series);
         }
-        if design.holdout != Holdout::None && data.held_out_count() == 0 {
+        if design.holdout != Holdout::None && held_out_count == 0 {
             let by_share = matches!(design.holdout, Holdout::Last(_));
             let key = if by_share { "holdout" } else { "holdout_from_session" };
             return Err(Error::setting(key, "leaves no trial to hold out"));
         }
-        Ok(data)
+        check_late_options(&trials, &cuts)?;
+        let series = OnceLock::new();
+        Ok(Self {
+            trials,
+            design,
+            reward_scale,
+            win_above,
+            cuts,
+            fitted_count,
+            held_out_count,
+            series,
+        })
+    }
+
+    /// The number of subjects.
+    pub(crate) fn subjects(&self) -> usize {
+        self.cuts.len()
+    }
+
+    pub(crate) fn series(&self) -> &[Series] {
+        self.series.get_or_init(|| {
+            let each = self.trials.subjects.iter().zip(&self.cuts);
+            each.map(|(subject, &cut)| self.lay_out(subject, cut)).collect()
+        })
     }
 
     fn lay_out(&self, subject: &Subject, cut: usize) -> Series {
@@ -195,12 +225,7 @@ impl Dataset {
     /// Refuses a default scale that a rare jackpot or a code such as -999 has set. It would shrink
     /// the usual rewards to nothing, and push `beta` against its bound.
     pub fn check_scale(&self) -> Result<(), Error> {
-        let fitted = || {
-            self.trials.subjects.iter().zip(&self.series).flat_map(|(subject, series)| {
-                let each = series.order.iter().zip(&series.fitted);
-                each.filter(|pair| *pair.1 > 0.0).map(|pair| &subject.records[*pair.0])
-            })
-        };
+        let fitted = || before_cuts(&self.trials, &self.cuts).filter(|record| !record.forced);
         let top = fitted().max_by(|a, b| a.reward.abs().total_cmp(&b.reward.abs()));
         let Some(top) = top.filter(|_| self.design.reward_scale.is_none()) else { return Ok(()) };
         let is_code = [99.0, 999.0, 9999.0].contains(&top.reward.abs());
@@ -244,12 +269,12 @@ impl Dataset {
 
     /// The number of trials that are scored in a fit.
     pub fn fitted_count(&self) -> usize {
-        self.series.iter().map(|series| series.fitted_count).sum()
+        self.fitted_count
     }
 
     /// The number of trials that are scored as held out.
     pub fn held_out_count(&self) -> usize {
-        self.series.iter().map(|series| series.held_out_count).sum()
+        self.held_out_count
     }
 
     pub(crate) fn has_resets(&self) -> bool {
@@ -257,17 +282,47 @@ impl Dataset {
     }
 }
 
-fn usual_win(rewards: &mut [f64]) -> f64 {
-    let (low, high) = crate::stats::range(rewards.iter().copied());
-    let losses = rewards.iter().filter(|&&reward| reward <= 0.0).count();
+/// The records that are not held out.
+fn before_cuts<'a>(
+    trials: &'a Trials,
+    cuts: &'a [usize],
+) -> impl Iterator<Item = &'a Record> + Clone {
+    trials.subjects.iter().zip(cuts).flat_map(|(subject, &cut)| &subject.records[..cut])
+}
+
+/// An option takes a share of every trial's probability, so held-out trials must not add one.
+fn check_late_options(trials: &Trials, cuts: &[usize]) -> Result<(), Error> {
+    if !trials.arms_are_inferred {
+        return Ok(());
+    }
+    let known = before_cuts(trials, cuts)
+        .fold(0_u64, |bits, own| bits | 1 << own.choice | 1 << own.best.unwrap_or(own.choice));
+    let held_out = trials.subjects.iter().zip(cuts).flat_map(|(own, &cut)| &own.records[cut..]);
+    let late = held_out.filter(|record| known >> record.choice & 1 == 0).min_by_key(|own| own.line);
+    late.map_or(Ok(()), |record| {
+        let cause = format!(
+            "option `{}` is chosen only in held-out trials; if it was there all along, list every \
+             option in `arms`, and if not, give a column of those `offered`",
+            trials.arms[usize::from(record.choice)]
+        );
+        Err(Error::line(record.line, cause))
+    })
+}
+
+/// `low` and `high` are the least and the most of the rewards.
+fn usual_win(rewards: impl Iterator<Item = f64> + Clone, low: f64, high: f64) -> f64 {
     if low >= high {
-        0.0
-    } else if rewards.iter().all(|&reward| reward == low || reward == high) {
-        low
-    } else if high > 0.0 && losses * 20 >= rewards.len() {
+        return 0.0;
+    } else if rewards.clone().all(|reward| reward == low || reward == high) {
+        return low;
+    }
+    let mut rewards: Vec<f64> = rewards.collect();
+    let losses = rewards.iter().filter(|&&reward| reward <= 0.0).count();
+    if high > 0.0 && losses * 20 >= rewards.len() {
         0.0
     } else {
-        let median = *rewards.select_nth_unstable_by(rewards.len() / 2, f64::total_cmp).1;
+        let middle = rewards.len() / 2;
+        let median = *rewards.select_nth_unstable_by(middle, f64::total_cmp).1;
         // Where most rewards are the highest, those are the wins.
         rewards
             .iter()
@@ -290,7 +345,7 @@ fn first_held_out(trials: &Trials, holdout: Holdout) -> Result<Vec<usize>, Error
         }
         Holdout::FromSession(first) => {
             let numbers: Option<Vec<f64>> =
-                trials.sessions.iter().map(|name| number(name)).collect();
+                trials.sessions.iter().map(|name| bare_number(name)).collect();
             let numbers = numbers.filter(|numbers| !numbers.is_empty()).ok_or_else(|| {
                 Error::setting("holdout_from_session", "needs a column of session numbers")
             })?;

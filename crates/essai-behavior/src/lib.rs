@@ -1,24 +1,12 @@
-//! Fits learning models to trial-by-trial choices, then compares and checks them.
-//!
-//! ```
-//! use essai_behavior::{Constraints, Dataset, Design, Likelihood, ReadOptions, Trials};
-//! use essai_behavior::{rand::SeedableRng, rand_pcg::Pcg64};
-//!
-//! let table = "subject,choice,reward\nA,left,0\nA,right,1\nA,right,1\nA,left,0\nA,right,1\n";
-//! let trials = Trials::read(table.as_bytes(), &ReadOptions::default())?;
-//! let data = Dataset::new(trials, Design::default())?;
-//! let likelihood = Likelihood::new(&"q-softmax".parse()?, &data, &Constraints::default())?;
-//! let fit = likelihood.fit(None, &mut Pcg64::seed_from_u64(1), |_| true)?;
-//! assert!(fit.nll() < 5.0 * std::f64::consts::LN_2);
-//! # Ok::<(), essai_behavior::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 //!
 //! | Step | Start from |
 //! | --- | --- |
 //! | Read | [`Trials::read`], [`Dataset::new`] |
 //! | Describe | [`Curves::observed`] |
 //! | Define a model | [`Model::new`], or a built-in name |
-//! | Fit | [`Likelihood::fit`], [`Likelihood::empirical_bayes`], `Likelihood::sample` (feature `nuts`), [`Fit::contrasts`] |
+//! | Fit | [`Likelihood::fit`], [`Likelihood::empirical_bayes`], `Likelihood::sample` (feature `nuts`) |
+//! | Test effects | [`Fit::means`], [`Fit::contrasts`], [`Fit::interactions`] |
 //! | Compare | [`Candidates`], [`Selection`] |
 //! | Check | [`Likelihood::simulated_curves`], [`Candidates::recover`], [`Likelihood::regressors`] |
 //! | Simulate | [`Cohort`], [`Likelihood::simulate`] |
@@ -43,7 +31,7 @@ mod trials;
 
 pub use cohort::{Cohort, Simulated};
 pub use compare::{Candidates, Selection};
-pub use contrast::Contrast;
+pub use contrast::{Contrast, GroupMean};
 pub use curves::{Curve, CurvePoint, Curves, Marker, WinShift};
 pub use dataset::{Dataset, Design, Holdout, Reset};
 pub use error::Error;

@@ -110,10 +110,10 @@ impl<'a> Likelihood<'a> {
 
     /// The negative log-likelihood of one subject's fitted trials, and its gradient.
     pub fn nll(&self, subject: usize, parameters: &[f64]) -> Result<(f64, Vec<f64>), Error> {
-        if subject >= self.data.series.len() {
+        if subject >= self.data.subjects() {
             return Err(Error::setting(
                 "subject",
-                format!("must be below {}", self.data.series.len()),
+                format!("must be below {}", self.data.subjects()),
             ));
         }
         self.check_width(parameters)?;
@@ -130,7 +130,7 @@ impl<'a> Likelihood<'a> {
 
     /// Checks that there is one parameter vector for each subject.
     pub(crate) fn check(&self, parameters: &[Vec<f64>]) -> Result<(), Error> {
-        if parameters.len() != self.data.series.len() {
+        if parameters.len() != self.data.subjects() {
             return Err(self.refuse("needs one parameter vector for each subject"));
         }
         parameters.iter().try_for_each(|vector| self.check_width(vector))
@@ -142,8 +142,8 @@ impl<'a> Likelihood<'a> {
 
     /// The subjects from longest to shortest: in this order, lanes that run together end together.
     pub(crate) fn subjects_by_length(&self) -> Vec<usize> {
-        let mut subjects: Vec<usize> = (0..self.data.series.len()).collect();
-        subjects.sort_by_key(|&subject| std::cmp::Reverse(self.data.series[subject].fitted_span));
+        let mut subjects: Vec<usize> = (0..self.data.subjects()).collect();
+        subjects.sort_by_key(|&subject| std::cmp::Reverse(self.data.series()[subject].fitted_span));
         subjects
     }
 
@@ -160,7 +160,7 @@ impl<'a> Likelihood<'a> {
         let mut results = vec![0.0; points.subjects.len() * program.width()];
         let run = |(batch, results): (usize, &mut [f64])| {
             let lane = |point: usize| {
-                let series = &self.data.series[points.subjects[point]];
+                let series = &self.data.series()[points.subjects[point]];
                 let trials =
                     if want == Want::Scores { series.order.len() } else { series.fitted_span };
                 Lane { parameters: &points.values[point * size..][..size], source: series, trials }

@@ -81,7 +81,7 @@ impl<'a> Lottery<'a> {
     }
 
     pub fn draw<G: Rng + ?Sized>(&self, subject: usize, rng: &mut G) -> Luck<'a> {
-        let (series, who) = (&self.data.series[subject], &self.data.trials().subjects[subject]);
+        let (series, who) = (&self.data.series()[subject], &self.data.trials().subjects[subject]);
         let arms = 0..self.data.trials().arms.len();
         let payoffs: Vec<Vec<f64>> =
             arms.map(|arm| self.payoffs(who, &series.order, arm, rng)).collect();

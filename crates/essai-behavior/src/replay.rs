@@ -8,7 +8,7 @@ use crate::curves::Grid;
 use crate::likelihood::choice_probability;
 use crate::luck::{Lottery, Luck};
 use crate::trace::{Input, LANES, Lane, Program};
-use crate::{Curve, Curves, Dataset, Design, Error, Likelihood, WinShift};
+use crate::{Curve, Curves, Dataset, Design, Error, Likelihood, Trials, WinShift};
 
 /// Subjects whose luck is held in memory at once.
 const SUBJECTS_AT_ONCE: usize = 256;
@@ -135,7 +135,7 @@ impl Likelihood<'_> {
                     std::iter::once(first).chain(trial.signals.take()).unzip();
                 (names, Program::new(&trial.graph, &outputs))
             })?;
-        let (width, series) = (names.len(), &self.data.series);
+        let (width, series) = (names.len(), self.data.series());
         let mut values: Vec<Vec<f64>> =
             series.iter().map(|own| vec![0.0; own.order.len() * width]).collect();
         for subjects in self.subjects_by_length().chunks(LANES) {
@@ -184,7 +184,7 @@ impl Likelihood<'_> {
         parameters: &[Vec<f64>],
         rng: &mut G,
     ) -> Result<Dataset, Error> {
-        let mut trials = self.data.trials().clone();
+        let mut trials = Trials { arms_are_inferred: false, ..self.data.trials().clone() };
         self.replay(parameters, 1, rng, |luck, play| {
             let records = &mut trials.subjects[luck.subject].records;
             for (step, &at) in luck.series.order.iter().enumerate() {

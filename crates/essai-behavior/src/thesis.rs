@@ -131,10 +131,10 @@ pub struct Study<'a> {
 impl<'a> Study<'a> {
     /// Prepares to score `model`, whose parameters must be on the thesis's grid, against from 2 to 500 subjects.
     pub fn new(model: &Model, data: &'a Dataset, rule: WinShift) -> Result<Self, Error> {
-        if !(2..=MAX_SUBJECTS).contains(&data.series.len()) {
+        if !(2..=MAX_SUBJECTS).contains(&data.subjects()) {
             let cause = format!(
                 "must have from 2 to {MAX_SUBJECTS} subjects for these tests, got {}",
-                data.series.len()
+                data.subjects()
             );
             return Err(Error::setting("data", cause));
         }
@@ -163,7 +163,7 @@ impl<'a> Study<'a> {
     }
 
     fn lucks<G: Rng + ?Sized>(&self, rng: &mut G) -> Vec<Luck<'a>> {
-        (0..self.likelihood.data.series.len())
+        (0..self.likelihood.data.subjects())
             .map(|subject| self.lottery.draw(subject, rng))
             .collect()
     }
@@ -194,7 +194,7 @@ impl<'a> Study<'a> {
         repeats: usize,
         rng: &mut G,
     ) -> Result<Score, Error> {
-        self.likelihood.check(&vec![values.to_vec(); self.likelihood.data.series.len()])?;
+        self.likelihood.check(&vec![values.to_vec(); self.likelihood.data.subjects()])?;
         let scores: Vec<Score> =
             (0..repeats).map(|_| self.scores(&[values.to_vec()], &self.lucks(rng))[0]).collect();
         let mean = |part: fn(&Score) -> [f64; 3]| {

@@ -219,7 +219,7 @@ pub(super) fn descend(
 
 /// A search ends when its model promises fewer nats than this. Rounding errors add up over trials.
 fn tolerance(objective: &Objective<'_>, precision: Precision, subject: usize) -> f64 {
-    let trials = objective.likelihood.data.series[subject].fitted_span as f64;
+    let trials = objective.likelihood.data.series()[subject].fitted_span as f64;
     match precision {
         Precision::Rough => 1e-3 + 3e-6 * trials * (trials / 4000.0).max(1.0).sqrt(),
         Precision::Exact => 1e-8,

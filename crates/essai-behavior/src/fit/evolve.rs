@@ -9,10 +9,12 @@ use rand_pcg::Pcg64;
 use super::descent::{Optimum, descend};
 use super::objective::Objective;
 use super::starts::spread;
+use super::steps::refine;
 use crate::trace::Precision;
 
 const MEMBERS_PER_START: usize = 8;
-const GENERATIONS_PER_PARAMETER: usize = 20;
+/// For each smooth parameter. The stepwise ones get a search of their own afterwards.
+const GENERATIONS: usize = 12;
 const CROSSOVER: f64 = 0.7;
 
 /// The best point found for each subject, with its smooth parameters then taken to their optimum.
@@ -30,7 +32,8 @@ pub(super) fn evolve(
     let mut population = spread(objective, members).concat().repeat(subjects.len());
     let (mut heights, mut trials) = (measure(&population), population.clone());
     let mut rng = Pcg64::seed_from_u64(seed);
-    for _ in 0..GENERATIONS_PER_PARAMETER * size.min(10) {
+    let smooth = objective.likelihood.free.iter().filter(|free| !free.is_stepwise()).count();
+    for _ in 0..GENERATIONS * smooth.clamp(1, 10) {
         // Subjects share the draws, so that no fit depends on who else is in the file.
         for member in 0..members {
             let [base, plus, minus] = [(); 3].map(|()| rng.random_range(0..members) * size);
@@ -67,9 +70,17 @@ pub(super) fn evolve(
     };
     let mut optima: Vec<Optimum> =
         population.chunks(members * size).zip(heights.chunks(members)).map(fittest).collect();
+    polish(objective, subjects, &mut optima);
+    refine(objective, subjects, &mut optima, members, &mut rng);
+    polish(objective, subjects, &mut optima);
+    optima
+}
+
+/// Takes the smooth parameters to their optimum.
+fn polish(objective: &Objective<'_>, subjects: &[usize], optima: &mut [Optimum]) {
     let starts: Vec<_> = subjects
         .iter()
-        .zip(&optima)
+        .zip(&*optima)
         .map(|(&subject, best)| (subject, vec![best.x.clone()]))
         .collect();
     let polished = descend(objective, Precision::Exact, &starts);
@@ -83,5 +94,4 @@ pub(super) fn evolve(
             (best.x, best.height) = (end.x, height);
         }
     }
-    optima
 }

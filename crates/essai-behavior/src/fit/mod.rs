@@ -11,6 +11,7 @@ mod nuts;
 mod objective;
 mod prior;
 mod starts;
+mod steps;
 
 use rand::{Rng, RngExt};
 
@@ -56,7 +57,8 @@ pub struct SubjectFit {
     pub holdout_nll: f64,
     /// Their number.
     pub holdout_trials: usize,
-    /// Whether the best search ended at an optimum, and not at its limit of rounds.
+    /// Whether the best search ended at an optimum, and not at its limit of rounds. A stepwise fit
+    /// to a short series has converged once several searches agree.
     pub converged: bool,
 }
 
@@ -114,16 +116,21 @@ impl Fit {
 }
 
 impl Likelihood<'_> {
-    /// The starts that a fit usually needs: from 6 with one rate to 40 with five or more.
+    /// The starts that a fit usually needs: from 6 with one rate to 40 with five or more. A
+    /// smooth model with four free parameters or more gets twice as many.
     pub fn default_starts(&self) -> usize {
-        [3, 6, 12, 24, 32, 40][self.free.iter().filter(|free| free.is_rate()).count().min(5)]
+        let rates = self.free.iter().filter(|free| free.is_rate()).count();
+        let rugged =
+            self.free.len() >= starts::MANY_PARAMETERS && !self.free.iter().any(Free::is_stepwise);
+        [3, 6, 12, 24, 32, 40][rates.min(5)] * if rugged { 2 } else { 1 }
     }
 
     /// Maximises each subject's likelihood, times any priors, in the caller's rayon pool.
     ///
     /// Smooth models get `starts` quasi-Newton searches from the best of many screened points.
-    /// Stepwise ones get differential evolution with a population of eight times `starts`; only they
-    /// use `rng`. `progress` hears how many subjects are done, and cancels by returning false.
+    /// Stepwise ones get differential evolution with a population of eight times `starts`, then a
+    /// hunt for narrow steps; only they use `rng`.
+    /// `progress` hears how many subjects are done, and cancels by returning false.
     pub fn fit<G: Rng + ?Sized>(
         &self,
         starts: Option<usize>,
@@ -194,7 +201,7 @@ impl Likelihood<'_> {
             }
             scores[subject] = [pair[0], pair[1]];
         }
-        let subjects = (self.data.series.iter().zip(values).zip(scores)).map(
+        let subjects = (self.data.series().iter().zip(values).zip(scores)).map(
             |((series, values), [nll, holdout_nll])| {
                 let estimate = |(free, &value): (&Free, &f64)| {
                     let observed =
@@ -224,7 +231,7 @@ impl Likelihood<'_> {
                  smooth one: fix that parameter, or use maximum likelihood",
                 free.name()
             ))),
-            None if self.data.series.len() < 2 => {
+            None if self.data.subjects() < 2 => {
                 Err(self.refuse("needs at least two subjects for a hierarchical fit"))
             }
             None => Ok(()),

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::Fit;
 use super::hierarchy::Hierarchy;
-use crate::contrast::{Cell, pairs};
+use crate::contrast::{Cell, crossings, pairs};
 use crate::stats::{self, Mixing};
 use crate::{Contrast, Error, Likelihood};
 
@@ -67,6 +67,8 @@ pub struct Posterior {
     pub population: Vec<Quantity>,
     /// Differences between the medians of groups and of levels, with 95% credible intervals.
     pub contrasts: Vec<Contrast>,
+    /// By how much the difference between two levels differs between two groups.
+    pub interactions: Vec<Contrast>,
     /// The highest R-hat and lowest effective size of all population and subject parameters.
     pub worst: Mixing,
     /// Kept draws whose trajectory diverged.
@@ -223,22 +225,27 @@ impl Likelihood<'_> {
             add("logit_sd", None, draws(&|position| hierarchy.spread(position, at)));
         }
 
-        let contrast = |(from, to): (Cell, Cell)| {
-            let median = |position: &[f64], cell: Cell| {
-                hierarchy.median(position, cell.group, cell.parameter)
-            };
-            let differences = draws(&|position| median(position, to) - median(position, from));
+        let change = |position: &[f64], (from, to): (Cell, Cell)| {
+            let median = |cell: Cell| hierarchy.median(position, cell.group, cell.parameter);
+            median(to) - median(from)
+        };
+        let summary = |pair, differences: Vec<f64>| {
             let mean = stats::mean(differences.iter().copied());
             Contrast::new(
                 &self.free,
                 groups,
-                (from, to),
+                pair,
                 mean,
                 stats::central_interval(differences),
                 None,
             )
         };
-        let own: Vec<(f64, f64, Mixing)> = (0..self.data.series.len() * size)
+        let contrast = |pair| summary(pair, draws(&|position| change(position, pair)));
+        let interaction = |[first, second]: [(Cell, Cell); 2]| {
+            summary(second, draws(&|position| change(position, second) - change(position, first)))
+                .less_that_of(&groups[first.0.group])
+        };
+        let own: Vec<(f64, f64, Mixing)> = (0..self.data.subjects() * size)
             .into_par_iter()
             .map(|at| {
                 let draws =
@@ -260,6 +267,10 @@ impl Likelihood<'_> {
         Ok(Posterior {
             worst: all.fold(own[0].2, Mixing::worse),
             contrasts: pairs(&self.free, groups.len()).into_iter().map(contrast).collect(),
+            interactions: crossings(&self.free, groups.len())
+                .into_iter()
+                .map(interaction)
+                .collect(),
             divergences: traces.iter().map(|trace| trace.1).sum(),
             fit,
             population,

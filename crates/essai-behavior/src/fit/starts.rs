@@ -11,8 +11,15 @@ use crate::trace::Precision;
 /// Points that are screened for each start, with one free parameter, two, and so on.
 const SCREENED: [usize; 5] = [2, 6, 6, 16, 32];
 
+/// From this many free parameters, a model has rival optima that its first starts can all miss.
+pub(super) const MANY_PARAMETERS: usize = 4;
+/// The most times that such a model is searched again from its best optimum.
+const HOPS: usize = 2;
+/// A slow rate, about 0.01, as a share of the range of its coordinate.
+const SLOW: f64 = 0.3;
+
 /// `count` points that fill the unit box evenly, by the powers of a generalised golden ratio.
-fn unit_points(size: usize, count: usize) -> Vec<Vec<f64>> {
+pub(super) fn unit_points(size: usize, count: usize) -> Vec<Vec<f64>> {
     let ratio = (0..40).fold(2.0_f64, |x, _| (1.0 + x).powf(1.0 / (size + 1) as f64));
     let share = |point: usize, at: usize| (0.5 + point as f64 * ratio.powi(-1 - at as i32)).fract();
     (0..count).map(|point| (0..size).map(|at| share(point, at)).collect()).collect()
@@ -105,11 +112,55 @@ pub(super) fn search(objective: &Objective<'_>, subjects: &[usize], count: usize
     let weightless: Vec<Vec<f64>> =
         unit_points(objective.limits.len(), 4 * count).iter().map(weightless).collect();
     let stuck: Vec<usize> = (0..subjects.len()).filter(|&at| optima[at].on_plateau).collect();
-    let starts: Vec<_> = stuck.iter().map(|&at| (subjects[at], weightless.clone())).collect();
-    for (at, other) in stuck.into_iter().zip(descend(objective, Precision::Rough, &starts)) {
-        if other.height < optima[at].height - 1e-9 {
+    retry(objective, subjects, &mut optima, &stuck, |_| weightless.clone());
+
+    let mut unsettled: Vec<usize> = (0..subjects.len()).collect();
+    let free = &objective.likelihood.free;
+    for _ in (0..HOPS).filter(|_| free.len() >= MANY_PARAMETERS && free.iter().any(Free::is_rate)) {
+        unsettled = retry(objective, subjects, &mut optima, &unsettled, |x| hops(objective, x));
+    }
+    optima
+}
+
+/// Starts from the optimum `x` with a rate, or all of them, made slow or as fast as can be. Rivals
+/// often lie there, as when a slow kernel that repeats choices vies with a fast one that shuns them.
+fn hops(objective: &Objective<'_>, x: &[f64]) -> Vec<Vec<f64>> {
+    let free = &objective.likelihood.free;
+    let rates: Vec<usize> = (0..free.len()).filter(|&at| free[at].is_rate()).collect();
+    let guess = guess(objective);
+    let afresh: Vec<f64> =
+        (0..x.len()).map(|at| if free[at].is_rate() { x[at] } else { guess[at] }).collect();
+    let mut starts = Vec::new();
+    for (from, share) in [(x, SLOW), (x, 1.0), (&afresh, SLOW), (&afresh, 1.0)] {
+        for moved in rates.chunks(1).chain([&rates[..]]) {
+            let mut start = from.to_vec();
+            for &at in moved {
+                let (low, high) = objective.limits[at];
+                start[at] = high.min(low + share * (high - low));
+            }
+            starts.push(start);
+        }
+    }
+    starts
+}
+
+/// Descends again for the `chosen` places in `subjects`, from the `starts` that each one's optimum
+/// suggests. Returns those who reached another and better optimum.
+fn retry(
+    objective: &Objective<'_>,
+    subjects: &[usize],
+    optima: &mut [Optimum],
+    chosen: &[usize],
+    starts: impl Fn(&[f64]) -> Vec<Vec<f64>>,
+) -> Vec<usize> {
+    let starts: Vec<_> = chosen.iter().map(|&at| (subjects[at], starts(&optima[at].x))).collect();
+    let mut moved = Vec::new();
+    for (&at, other) in chosen.iter().zip(descend(objective, Precision::Rough, &starts)) {
+        let gain = optima[at].height - other.height;
+        moved.extend((gain > 1e-3).then_some(at));
+        if gain > 1e-9 {
             optima[at] = other;
         }
     }
-    optima
+    moved
 }

@@ -10,6 +10,9 @@ use crate::{Dataset, Error};
 
 /// Takes an arm that is not offered out of any maximum.
 const WITHHELD: f64 = -1e100;
+/// Values this near, for their size, differ only by rounding. If that broke ties, a search would find
+/// the parameters whose rounding happens to match the subject's choices.
+const TIED: f64 = 1e-12;
 
 /// One trial, in symbols. A [`Model`](crate::Model) reads it and says how states change.
 pub struct Trial<'d> {
@@ -212,9 +215,13 @@ impl<'d> Trial<'d> {
         self.among_offered(logits, rules::softmax_weights)
     }
 
-    /// Choice weights shared among the arms of the highest value.
+    /// Choice weights shared among the arms of the highest value, to within a relative 10⁻¹².
     pub fn greedy<'t>(&'t self, values: &[Expr<'t>]) -> Vec<Expr<'t>> {
-        self.among_offered(values, rules::greedy_weights)
+        self.among_offered(values, |values| {
+            let top = rules::largest(values);
+            let floor = top - top.max(-top) * TIED;
+            values.iter_mut().for_each(|value| *value = floor.above(*value).complement());
+        })
     }
 
     fn among_offered<'t>(

@@ -56,7 +56,8 @@ pub struct ReadOptions {
     pub forced: Pick,
     /// The options on offer: one column that lists them, or several names joined by commas.
     pub offered: Pick,
-    /// The column by which parameters can be split. It has no usual name.
+    /// The column by which parameters can be split, or several names joined by commas, whose levels
+    /// are then crossed. It has no usual name.
     pub by: Pick,
     /// Choices that mean a missed trial, beyond empty cells, `NA`, `None` and the like.
     pub missed: Vec<String>,
@@ -69,6 +70,9 @@ pub struct ReadOptions {
     /// Take rows as they come, whatever their session, block and trial numbers say.
     pub keep_order: bool,
 }
+
+/// The most unused columns that a note names.
+const LISTED: usize = 12;
 
 /// A role's usual names. Those of a later tier count only if none of an earlier one is there.
 type Tiers = &'static [&'static [&'static str]];
@@ -121,12 +125,12 @@ pub(super) struct Columns {
     pub group: Option<Column>,
     pub stimulus: Option<Column>,
     pub forced: Option<Column>,
-    pub by: Option<Column>,
+    pub by: Vec<Column>,
     pub offered: Vec<Column>,
     /// Columns such as `reward_2`, with the label of the arm whose payoff each may hold.
     pub payoffs: Vec<(Column, String)>,
-    /// "`choice` as choice", for each column in use.
-    pub used: Vec<String>,
+    /// The columns in use, each with the key of its role.
+    used: Vec<(Column, &'static str)>,
 }
 
 impl ReadOptions {
@@ -144,7 +148,7 @@ struct Finder<'a, R> {
     table: &'a Table<R>,
     /// The columns that the user named, which no other role may claim by a usual name.
     claimed: Vec<Column>,
-    used: Vec<String>,
+    used: Vec<(Column, &'static str)>,
 }
 
 impl<R: Read> Finder<'_, R> {
@@ -163,9 +167,24 @@ impl<R: Read> Finder<'_, R> {
                 .transpose(),
         };
         let found = found.map_err(|cause| Error::Column { key, cause })?;
-        self.used
-            .extend(found.map(|column| format!("`{}` as {key}", self.table.columns()[column.0])));
+        self.used.extend(found.map(|column| (column, key)));
         Ok(found)
+    }
+
+    /// Like `optional`, but a name may be several joined by commas.
+    fn several(
+        &mut self,
+        key: &'static str,
+        pick: &Pick,
+        tiers: Tiers,
+    ) -> Result<Vec<Column>, Error> {
+        let picks = match pick {
+            Pick::Named(names) if !self.table.columns().contains(names) => {
+                names.split(',').map(Pick::from).collect()
+            }
+            pick => vec![pick.clone()],
+        };
+        picks.iter().filter_map(|pick| self.optional(key, pick, tiers).transpose()).collect()
     }
 
     /// An exact name settles what a loose match, such as `Choice` beside `choice`, cannot.
@@ -192,7 +211,7 @@ impl<R: Read> Finder<'_, R> {
         );
         match (self.table.find(&["gain"]), self.table.find(&["loss"])) {
             (Ok(Some(gain)), Ok(Some(loss))) if missing && *pick == Pick::Auto => {
-                self.used.push("`gain` less the size of `loss` as reward".to_owned());
+                self.used.extend([(gain, "reward"), (loss, "a loss, whose size is taken off it")]);
                 Ok(Reward::GainAndLoss(gain, loss))
             }
             _ => net,
@@ -214,13 +233,7 @@ impl Columns {
         };
         let choice = finder.required("choice", &options.choice, CHOICE)?;
         let reward = finder.reward(&options.reward)?;
-        let offers = match &options.offered {
-            Pick::Named(names) => names.split(',').map(Pick::from).collect(),
-            pick => vec![pick.clone()],
-        };
-        let offered =
-            offers.iter().filter_map(|pick| finder.optional("offered", pick, OFFERED).transpose());
-        let offered = offered.collect::<Result<_, _>>()?;
+        let offered = finder.several("offered", &options.offered, OFFERED)?;
         let payoffs = (table.columns().iter().enumerate()).filter_map(|(at, name)| {
             let name = name.to_lowercase();
             let rest =
@@ -242,8 +255,31 @@ impl Columns {
             group: finder.optional("group", &options.group, GROUP)?,
             stimulus: finder.optional("stimulus", &options.stimulus, STIMULUS)?,
             forced: finder.optional("forced", &options.forced, FORCED)?,
-            by: finder.optional("by", &options.by, &[])?,
+            by: finder.several("by", &options.by, &[])?,
             used: finder.used,
         })
+    }
+
+    /// Says which of the columns, which have these `names`, play which role.
+    pub fn describe(&self, names: &[String], has_payoffs: bool) -> String {
+        let used: Vec<_> = self
+            .used
+            .iter()
+            .map(|(column, key)| format!("`{}` as {key}", names[column.0]))
+            .collect();
+        let is_used = |at: usize| {
+            self.used.iter().any(|own| own.0.0 == at)
+                || has_payoffs && self.payoffs.iter().any(|own| own.0.0 == at)
+        };
+        let unused = (0..names.len()).filter(|&at| !names[at].is_empty() && !is_used(at));
+        let mut unused: Vec<_> = unused.map(|at| format!("`{}`", names[at])).collect();
+        if unused.len() > LISTED {
+            let more = unused.drain(LISTED..).count();
+            unused.push(format!("and {more} more"));
+        }
+        match unused.is_empty() {
+            true => format!("Read {}.", used.join(", ")),
+            false => format!("Read {}. Not used: {}.", used.join(", "), unused.join(", ")),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Trials as a lab recorded them.
 
+mod checks;
 mod columns;
 mod labels;
 mod order;
@@ -7,7 +8,6 @@ mod read;
 mod tidy;
 
 pub use columns::{Pick, ReadOptions};
-pub(crate) use labels::number;
 
 /// The most options in a file.
 pub const MAX_ARMS: usize = 64;
@@ -24,6 +24,8 @@ pub struct Trials {
     pub(crate) groups: Vec<String>,
     pub(crate) stimuli: Vec<String>,
     pub(crate) has_offers: bool,
+    /// Whether only the choices say which options there are.
+    pub(crate) arms_are_inferred: bool,
     pub(crate) missed: usize,
     pub(crate) notes: Vec<String>,
 }
@@ -107,7 +109,7 @@ impl Trials {
         &self.conditions
     }
 
-    /// The labels in the column by which parameters can be split.
+    /// The labels by which parameters can be split. Those of several columns are joined by `/`.
     pub fn levels(&self) -> &[String] {
         &self.levels
     }

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::labels::{Labels, number};
+use essai_table::bare_number;
+
+use super::labels::Labels;
 use super::read::RawTrial;
 use crate::Error;
 
@@ -11,7 +13,7 @@ type Key<'a> = &'a dyn Fn(&RawTrial) -> [f64; 3];
 
 /// A number that orders each label: its value if all are numbers, else its first appearance.
 pub(super) fn ranks(labels: &Labels) -> Vec<f64> {
-    let values: Option<Vec<f64>> = labels.names.iter().map(|name| number(name)).collect();
+    let values: Option<Vec<f64>> = labels.names.iter().map(|name| bare_number(name)).collect();
     values.unwrap_or_else(|| (0..labels.names.len()).map(|at| at as f64).collect())
 }
 

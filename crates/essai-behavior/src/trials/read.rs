@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-use essai_table::{Column, Row, Table};
+use essai_table::{Column, Row, Table, normalize};
 
 use super::columns::{Columns, Reward};
 use super::labels::{self, Labels};
@@ -44,6 +44,8 @@ pub(super) struct Raw {
     pub blocks: Labels,
     pub conditions: Labels,
     pub levels: Labels,
+    /// The labels of each `by` column, where several make up a level.
+    pub factors: Vec<Labels>,
     pub groups: Labels,
     pub stimuli: Labels,
     /// The cells of the payoff columns, row after row; NaN where there is no number.
@@ -54,6 +56,9 @@ pub(super) struct Raw {
     pub first_blank_reward: Option<u64>,
     /// The first lines on which a reward is a number, and a word.
     reward_forms: [Option<u64>; 2],
+    /// For each spelling of a choice, whether it means a missed trial.
+    spellings: Labels,
+    is_missed: Vec<bool>,
     by_name: HashMap<String, usize>,
     current: usize,
 }
@@ -70,16 +75,17 @@ impl Trials {
             return Err(Error::setting("last_session", "needs a session column"));
         }
         let mut raw = Raw::default();
-        raw.notes.push(format!("Read {}.", columns.used.join(", ")));
+        raw.factors.resize_with(columns.by.len(), Labels::default);
         for arm in &options.arms {
-            raw.arms.index(arm);
+            raw.arms.index(&normalize(arm));
         }
         let reader = Reader { columns: &columns, options, declared: raw.arms.names.len() };
+        let unwanted: Vec<_> = options.exclude.iter().map(|name| normalize(name)).collect();
         let (mut excluded, mut late) = (vec![0; options.exclude.len()], 0);
         let header = table.header_line();
         while let Some(row) = table.next_row()? {
             let name = columns.subject.map_or(Ok("1"), |column| row.text(column))?;
-            if let Some(at) = options.exclude.iter().position(|excluded| excluded == name) {
+            if let Some(at) = unwanted.iter().position(|unwanted| unwanted == name) {
                 excluded[at] += 1;
             } else if reader.is_late(&row)? {
                 late += 1;
@@ -105,7 +111,7 @@ impl Trials {
         if raw.reward_forms[1].is_some() {
             raw.notes.push("Read rewards of true or yes as 1, and false or no as 0.".to_owned());
         }
-        raw.tidy(&columns, options)
+        raw.tidy(&columns, table.columns(), options)
     }
 }
 
@@ -116,6 +122,7 @@ struct Reader<'a> {
     declared: usize,
 }
 
+#[inline]
 fn label(labels: &mut Labels, row: &Row<'_>, column: Option<Column>) -> Result<u32, Error> {
     let Some(column) = column else { return Ok(0) };
     Ok(labels.index(if row.is_missing(column) { "NA" } else { row.text(column)? }))
@@ -132,9 +139,10 @@ impl Reader<'_> {
         let mut record = Record { line: row.line(), ..Record::default() };
         let reward = self.reward(raw, row)?;
         let (mut choice, mut best) = (None, None);
-        if !row.is_missing(columns.choice) && !self.means_missed(row.text(columns.choice)?) {
+        let text =
+            (!row.is_missing(columns.choice)).then(|| row.text(columns.choice)).transpose()?;
+        if let Some(text) = text.filter(|text| !self.means_missed(raw, text)) {
             if let Some(reward) = reward {
-                let text = row.text(columns.choice)?;
                 let arm = self.arm(raw, row, columns.choice, text)?;
                 (choice, record.reward) = (Some(arm), reward);
                 self.describe(raw, row, arm, &mut record)?;
@@ -167,7 +175,15 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn means_missed(&self, choice: &str) -> bool {
+    fn means_missed(&self, raw: &mut Raw, choice: &str) -> bool {
+        let at = raw.spellings.index(choice) as usize;
+        if at == raw.is_missed.len() {
+            raw.is_missed.push(self.is_code_for_missed(choice));
+        }
+        raw.is_missed[at]
+    }
+
+    fn is_code_for_missed(&self, choice: &str) -> bool {
         let listed =
             |list: &[String]| list.iter().any(|code| labels::key(code) == labels::key(choice));
         listed(&self.options.missed)
@@ -187,7 +203,10 @@ impl Reader<'_> {
                 return Err(Error::line(row.line(), "the subject's name is empty"));
             }
             raw.current = *raw.by_name.entry(name.to_owned()).or_insert_with(|| {
-                raw.subjects.push(RawSubject { name: name.to_owned(), group, trials: Vec::new() });
+                // Subjects mostly have about as many trials as each other.
+                let trials =
+                    Vec::with_capacity(raw.subjects.last().map_or(0, |last| last.trials.len()));
+                raw.subjects.push(RawSubject { name: name.to_owned(), group, trials });
                 raw.subjects.len() - 1
             });
         }
@@ -251,12 +270,21 @@ impl Reader<'_> {
     ) -> Result<(), Error> {
         let columns = self.columns;
         if let Some(column) =
-            [columns.by, columns.stimulus].into_iter().flatten().find(|&at| row.is_missing(at))
+            columns.by.iter().copied().chain(columns.stimulus).find(|&at| row.is_missing(at))
         {
             return Err(row.error(column, "is missing on a trial that has a choice").into());
         }
         record.condition = label(&mut raw.conditions, row, columns.condition)?;
-        record.level = label(&mut raw.levels, row, columns.by)?;
+        record.level = if columns.by.len() > 1 {
+            let mut parts = Vec::new();
+            for (labels, &column) in raw.factors.iter_mut().zip(&columns.by) {
+                let at = labels.index(row.text(column)?);
+                parts.push(labels.names[at as usize].as_str());
+            }
+            raw.levels.index(&parts.join("/"))
+        } else {
+            label(&mut raw.levels, row, columns.by.first().copied())?
+        };
         record.stimulus = label(&mut raw.stimuli, row, columns.stimulus)?;
         record.forced = columns.forced.map_or(Ok(false), |column| row.flag(column))?;
         for &column in columns.offered.iter().filter(|&&column| !row.is_missing(column)) {

@@ -166,3 +166,13 @@ fn the_band_of_a_share_stays_between_none_and_all() {
     let curves = Curves::observed(&data, WinShift::AfterAnyWin);
     assert_eq!(curves.get(Marker::Performance)[0].points[0].interval, Some((0.0, 1.0)));
 }
+
+#[test]
+fn curves_by_group_pool_each_groups_own_trials() {
+    let table = "subject,group,best,choice,reward\nA,x,1,1,1\nA,x,1,1,0\nB,y,1,2,0\nB,y,1,1,1\n";
+    let curves = Curves::observed(&crate::dataset(table), WinShift::AfterAnyWin);
+    let each = curves.by_group(Marker::Performance).iter();
+    let pooled: Vec<_> = each.map(|curve| (curve.condition.as_deref(), curve.pooled)).collect();
+    assert_eq!(pooled, [(Some("x"), 1.0), (Some("y"), 0.5)]);
+    assert_eq!(curves.get(Marker::Performance)[0].pooled, 0.75);
+}

@@ -257,7 +257,19 @@ fn by_dose(data: &Dataset) -> Likelihood<'_> {
     Likelihood::new(&"wsls".parse().unwrap(), data, &constraints).unwrap()
 }
 
-fn assert_dose_effects(contrasts: &[essai_behavior::Contrast]) {
+fn assert_dose_effects(
+    contrasts: &[essai_behavior::Contrast],
+    interactions: &[essai_behavior::Contrast],
+) {
+    let [interaction] = interactions else { panic!("{interactions:?}") };
+    let (low, high) = interaction.interval;
+    assert_eq!(interaction.at.as_deref(), Some("treated - control"));
+    assert!(0.0 < low && low < 0.2 && 0.2 < high, "{interaction:?}");
+    assert_relative_eq!(
+        interaction.difference,
+        contrasts[2].difference - contrasts[1].difference,
+        epsilon = 1e-9
+    );
     let found: Vec<_> =
         contrasts.iter().map(|own| (&*own.from, &*own.to, own.at.as_deref().unwrap())).collect();
     assert_eq!(
@@ -278,9 +290,11 @@ fn assert_dose_effects(contrasts: &[essai_behavior::Contrast]) {
 #[test]
 fn contrasts_cover_the_true_effects() {
     let data = dosed();
-    assert_dose_effects(
-        &by_dose(&data).fit(None, &mut rng(0), |_| true).unwrap().contrasts(data.trials()),
-    );
+    let (fit, trials) = (by_dose(&data).fit(None, &mut rng(0), |_| true).unwrap(), data.trials());
+    assert_dose_effects(&fit.contrasts(trials), &fit.interactions(trials));
+    for (mean, truth) in fit.means(trials).iter().zip([0.6, 0.6, 0.6, 0.8]) {
+        assert!(mean.values.len() == 8 && (mean.mean - truth).abs() < 3.0 * mean.error, "{mean:?}");
+    }
 }
 
 #[test]
@@ -318,7 +332,7 @@ fn the_posterior_covers_the_true_effects() {
     let first = likelihood.fit(None, &mut rng(0), |_| true).unwrap();
     let posterior = likelihood.sample(&first, sampling, &mut rng(1), |_| true).unwrap();
     assert!(posterior.worst.r_hat < 1.06, "{:?}", posterior.worst);
-    assert_dose_effects(&posterior.contrasts);
+    assert_dose_effects(&posterior.contrasts, &posterior.interactions);
 }
 
 #[cfg(feature = "nuts")]
@@ -411,4 +425,29 @@ fn impossible_requests_are_refused() {
             .to_string()
             .contains("in steps with `alpha`")
     );
+}
+
+#[test]
+fn rounding_breaks_no_tie() {
+    // Both means are 0.7 whatever the discount, so the last choice is always an even bet.
+    let data = dataset("subject,choice,reward\nA,1,7\nA,2,7\nA,1,7\nA,2,7\nA,1,10\n");
+    let likelihood = likelihood("d-ucb", &data);
+    for discount in 1..100 {
+        let (nll, _) = likelihood.nll(0, &[0.0, f64::from(discount) / 100.0, 0.2]).unwrap();
+        assert_relative_eq!(nll, 4.0 * 2_f64.ln() - 0.9_f64.ln(), max_relative = 1e-12);
+    }
+}
+
+#[test]
+fn a_stepwise_fit_is_as_good_as_a_fine_grid() {
+    let data = prepared(q_learners(6, 1));
+    let (likelihood, found) = (likelihood("d-ucb", &data), fit("d-ucb", &data));
+    for (rho, discount) in (0..900).map(|at| (at / 30, at % 30)) {
+        let point =
+            |own: &Vec<f64>| vec![f64::from(rho) / 30.0, 1.0 - f64::from(discount) / 60.0, own[2]];
+        let grid = likelihood.score(&found.values().iter().map(point).collect::<Vec<_>>()).unwrap();
+        for (ours, other) in found.subjects.iter().zip(&grid.subjects) {
+            assert!(ours.nll <= other.nll + 1e-9, "{ours:?} against {other:?}");
+        }
+    }
 }

@@ -256,3 +256,30 @@ fn a_holdout_takes_each_subjects_last_trials() {
             .contains("subject `A` has no free choice")
     );
 }
+
+#[test]
+fn held_out_trials_add_no_option_unless_it_is_listed() {
+    let table = format!("subject,choice,reward\n{}A,3,1\nA,3,0\n", "A,1,1\nA,2,0\n".repeat(3));
+    let prepare = |arms: &[&str]| {
+        let arms = arms.iter().map(|&arm| arm.to_owned()).collect();
+        let trials =
+            Trials::read(table.as_bytes(), &ReadOptions { arms, ..ReadOptions::default() });
+        Dataset::new(trials.unwrap(), Design { holdout: Holdout::Last(0.25), ..Design::default() })
+    };
+    assert!(
+        prepare(&[]).unwrap_err().to_string().starts_with("line 8: option `3` is chosen only in")
+    );
+    assert_eq!(prepare(&["1", "2", "3"]).unwrap().held_out_count(), 2);
+}
+
+#[test]
+fn several_columns_cross_into_levels_and_accents_are_one_spelling() {
+    let table = "subject,dose,phase,choice,reward\n\
+        Zoé,10,Late,1,1\nZoe\u{301},2.0,late,2,0\nZoé,2,early,1,0\nZoé,2,late,1,0\nLéa,5,late,1,0\n";
+    let (by, exclude) = ("dose, phase".into(), vec!["Le\u{301}a".to_owned()]);
+    let options = ReadOptions { by, exclude, ..ReadOptions::default() };
+    let trials = Trials::read(table.as_bytes(), &options).unwrap();
+    assert_eq!(trials.levels(), ["2/early", "2/Late", "10/Late"]);
+    let [zoe] = trials.subjects() else { panic!("{trials:?}") };
+    assert_eq!(zoe.records.iter().map(|record| record.level).collect::<Vec<_>>(), [2, 1, 0, 1]);
+}

@@ -54,10 +54,12 @@ pub struct Bandit {
     /// rewards are Gaussian.
     #[schemars(range(min = 0, max = 1e9))]
     rho: Option<f64>,
-    /// The factor on old counts at each step: 0.9 in the three-lever task, nearer 1 in slower ones.
+    /// The factor on old counts at each step: 1 − 2.4 / L, where L is the steps for which the task
+    /// stays put. That is 0.9 in the three-lever task.
     #[schemars(range(min = 0, max = 1))]
     discount: Option<f64>,
-    /// The steps that sw-ucb remembers: one block, or as long as the task stays put.
+    /// The steps that sw-ucb remembers: L, as long as the task stays put. That is a block,
+    /// (0.2 / `drift`)², or all the steps.
     #[schemars(range(min = 1, max = essai_bandit::MAX_WINDOW))]
     window: Option<usize>,
     /// The learning rate of Q; 0.3 if not given.
@@ -69,7 +71,8 @@ pub struct Bandit {
     /// The rate of uniform exploration: 0.1 for epsilon-greedy, 0.02 for cd-ucb.
     #[schemars(range(min = 0, max = 1))]
     epsilon: Option<f64>,
-    /// Exp3.S's rate of exploration; by default, the one that minimises its bound on regret.
+    /// Exp3.S's rate of exploration; by default, the one that minimises its bound on regret for
+    /// `steps` / L changes.
     #[schemars(range(min = 1e-9, max = 1))]
     gamma: Option<f64>,
     /// The weight that Exp3.S shares out at each step; by default one over the steps.
@@ -78,7 +81,8 @@ pub struct Bandit {
     /// The change of mean that cd-ucb ignores: 0.2, times 2 `sd` if rewards are Gaussian.
     #[schemars(range(min = 0, max = 1e9))]
     tolerance: Option<f64>,
-    /// The evidence of a change at which cd-ucb restarts; by default it grows with the block.
+    /// The evidence of a change at which cd-ucb restarts; 0.6 ln(L / 4), times 2 `sd` if rewards are
+    /// Gaussian.
     #[schemars(range(min = 0, max = 1e9))]
     threshold: Option<f64>,
 }
@@ -151,8 +155,9 @@ impl Experiment for Bandit {
                 .headline()
                 .picks_best(),
             Metric::higher("reward", "The mean reward of a step"),
-            Metric::new("best_share_error", "The standard error of best_share").percent(),
-            Metric::new("regret_error", "The standard error of regret"),
+            Metric::new("best_share_error", "The standard error of best_share over agents")
+                .percent(),
+            Metric::new("regret_error", "The standard error of regret over agents"),
             Metric::higher("steps_per_second", "Steps of all agents, a second"),
         ]
     }
@@ -252,7 +257,9 @@ impl Experiment for Bandit {
             (add("regret", |point| point.regret), add("best_share", |point| point.best_share));
         outcome.table(table);
         outcome.figure(Lines::new("Regret", "step", "regret so far").with(regret));
-        outcome.figure(Lines::new("Pulls on a best arm", "step", "share").with(share).percent());
+        outcome.figure(
+            Lines::new("Pulls on a best arm", "step", "share of pulls").with(share).percent(),
+        );
         Ok(outcome)
     }
 }

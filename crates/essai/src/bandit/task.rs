@@ -37,7 +37,8 @@ pub struct TaskKeys {
     /// switching task Gaussian too.
     #[schemars(range(min = 1e-9, max = 1e9))]
     sd: Option<f64>,
-    /// The deviation of each mean's step in the drifting task; 0.01 if not given.
+    /// The deviation of each mean's step in the drifting task; 0.01 if not given. Chances bounce
+    /// off 0 and 1.
     #[schemars(range(min = 0))]
     drift: Option<f64>,
     /// The steps in a block: 24 in the three-lever task, 1,000 in the switching task.

@@ -1,11 +1,28 @@
 //! Curves of behaviour, as figures and as a table.
 
-use essai_behavior::{Curve, Curves, Dataset, Marker};
+use essai_behavior::{Curve, Curves, Dataset, Marker, Trials};
 use essai_sweep::{Lines, Outcome, Series, Table, number_text};
 
 use super::cells;
 
-pub const X_LABEL: &str = "trial in block";
+/// Each marker's title, and what it is a share of.
+const LABELS: [(&str, &str); 3] = [
+    ("Performance", "choices of the best option"),
+    ("Win-shift", "wins followed by a shift"),
+    ("Lose-shift", "losses followed by a shift"),
+];
+
+/// A curve, with its source and marker.
+type Row<'a> = (&'a str, Marker, &'a Curve);
+
+/// What runs along a curve.
+pub fn x_label(trials: &Trials) -> &'static str {
+    match (trials.blocks(), trials.sessions()) {
+        ([], []) => "trial",
+        ([], _) => "trial in session",
+        _ => "trial in block",
+    }
+}
 
 /// `curve` as a series with its band, named by its condition and `source`.
 pub fn series(curve: &Curve, source: &str) -> Series {
@@ -18,54 +35,80 @@ pub fn series(curve: &Curve, source: &str) -> Series {
         .band(band)
 }
 
-pub fn note_wins(data: &Dataset, outcome: &mut Outcome) {
+/// Says what a win is, and what would make better curves.
+pub fn explain(data: &Dataset, outcome: &mut Outcome) {
+    let trials = data.trials();
+    if trials
+        .subjects()
+        .iter()
+        .flat_map(|subject| &subject.records)
+        .all(|record| record.best.is_none())
+    {
+        outcome.note("For a curve of performance, name the column of the best option in `best`.");
+    }
     outcome.note(format!("A win is a reward above {}.", number_text(data.win_above())));
 }
 
-/// Adds a figure for each marker, and the table `curves`. Each source has a name.
+/// Adds figures for each marker, and the tables `curves` and `group_curves`. Each source has a name.
 ///
-/// Several sources share a figure for each condition; a single one has all conditions in one.
-pub fn add(sources: &[(&str, &Curves)], outcome: &mut Outcome) {
-    let mut rows = Vec::new();
-    for marker in Marker::ALL {
-        let title = ["Performance", "Win-shift", "Lose-shift"][marker as usize];
-        let mut figures: Vec<Lines> = Vec::new();
-        for (source, curve) in sources
-            .iter()
-            .flat_map(|&(name, curves)| curves.get(marker).iter().map(move |curve| (name, curve)))
-        {
-            let (title, name) = match (&curve.condition, sources.len()) {
-                (_, 1) => (title.to_owned(), ""),
-                (Some(condition), _) => (format!("{title}: {condition}"), source),
-                (None, _) => (title.to_owned(), source),
-            };
-            match figures.iter_mut().find(|figure| figure.title == title) {
-                Some(figure) => figure.series.push(series(curve, name)),
-                None => figures.push(
-                    Lines::new(title, X_LABEL, "share of trials")
-                        .with(series(curve, name))
-                        .percent(),
-                ),
+/// Several sources share a figure for each condition; a single one has all conditions in one. Groups
+/// and levels share a figure for each source.
+pub fn add(trials: &Trials, sources: &[(&str, &Curves)], outcome: &mut Outcome) {
+    let rows = |get: fn(&Curves, Marker) -> &[Curve]| -> Vec<Row<'_>> {
+        let of = |marker| {
+            sources.iter().flat_map(move |&(source, curves)| {
+                get(curves, marker).iter().map(move |curve| (source, marker, curve))
+            })
+        };
+        Marker::ALL.into_iter().flat_map(of).collect()
+    };
+    let (by_condition, by_group) = (rows(Curves::get), rows(Curves::by_group));
+    let mut figures: Vec<Lines> = Vec::new();
+    let mut draw = |marker: Marker, ending: String, series: Series| {
+        let (title, y_label) = LABELS[marker as usize];
+        let title = format!("{title}{ending}");
+        match figures.iter_mut().find(|figure| figure.title == title) {
+            Some(figure) => figure.series.push(series),
+            None => {
+                figures.push(Lines::new(title, x_label(trials), y_label).with(series).percent())
             }
-            rows.extend(curve.points.iter().map(|point| (source, marker, curve, point)));
         }
-        figures.into_iter().for_each(|figure| _ = outcome.figure(figure));
+    };
+    let several = sources.len() > 1;
+    for &(source, marker, curve) in &by_condition {
+        let condition = curve.condition.as_ref().filter(|_| several);
+        let ending = condition.map_or(String::new(), |condition| format!(": {condition}"));
+        draw(marker, ending, series(curve, if several { source } else { "" }));
     }
-    outcome.table(
-        Table::new("curves")
-            .column("source", cells(&rows, |row| row.0.to_owned()))
-            .column("marker", cells(&rows, |row| row.1.name().to_owned()))
-            .column("condition", cells(&rows, |row| row.2.condition.clone().unwrap_or_default()))
-            .column("trial", cells(&rows, |row| row.3.trial))
-            .column("mean", cells(&rows, |row| row.3.mean))
-            .column(
-                "low",
-                cells(&rows, |row| row.3.interval.map_or(f64::NAN, |interval| interval.0)),
-            )
-            .column(
-                "high",
-                cells(&rows, |row| row.3.interval.map_or(f64::NAN, |interval| interval.1)),
-            )
-            .column("subjects", cells(&rows, |row| row.3.subjects)),
-    );
+    let across = match (trials.groups(), trials.levels()) {
+        (_, []) => "group",
+        ([], _) => "level",
+        _ => "group and level",
+    };
+    for &(source, marker, curve) in &by_group {
+        let source = if several { format!(": {source}") } else { String::new() };
+        draw(marker, format!(" by {across}{source}"), series(curve, ""));
+    }
+    figures.into_iter().for_each(|figure| _ = outcome.figure(figure));
+    outcome.table(table("curves", "condition", &by_condition));
+    if !by_group.is_empty() {
+        outcome.table(table("group_curves", "group", &by_group));
+    }
+}
+
+/// A row for each point. `key` heads the column that tells curves apart.
+fn table(name: &str, key: &str, curves: &[Row<'_>]) -> Table {
+    let points = curves.iter().flat_map(|&(source, marker, curve)| {
+        curve.points.iter().map(move |point| (source, marker, curve, point))
+    });
+    let rows: Vec<_> = points.collect();
+    Table::new(name)
+        .column("source", cells(&rows, |row| row.0.to_owned()))
+        .column("marker", cells(&rows, |row| row.1.name().to_owned()))
+        .column(key, cells(&rows, |row| row.2.condition.clone().unwrap_or_default()))
+        .column("trial", cells(&rows, |row| row.3.trial))
+        .column("mean", cells(&rows, |row| row.3.mean))
+        .column("low", cells(&rows, |row| row.3.interval.map_or(f64::NAN, |interval| interval.0)))
+        .column("high", cells(&rows, |row| row.3.interval.map_or(f64::NAN, |interval| interval.1)))
+        .column("subjects", cells(&rows, |row| row.3.subjects))
 }

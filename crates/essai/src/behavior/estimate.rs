@@ -1,12 +1,14 @@
 //! Fits one model by the method that was asked for.
 
-use essai_behavior::{Contrast, Fit, Likelihood, Population, Posterior, Sampling};
+use essai_behavior::{Contrast, Fit, Likelihood, Population, Posterior, Sampling, Trials};
 use essai_sweep::{Failure, Run};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Past this R-hat, the chains describe different populations and no summary means anything.
 const FAILED_R_HAT: f64 = 1.1;
+/// Past this share of divergent draws, the chains have avoided a part of the posterior that matters.
+const FAILED_DIVERGENCES: f64 = 0.05;
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -75,6 +77,14 @@ impl Fitted {
                         worst.mixing.r_hat, worst.kind, worst.parameter
                     )));
                 }
+                let kept = sampling.chains * sampling.draws;
+                if posterior.divergences as f64 > FAILED_DIVERGENCES * kept as f64 {
+                    return Err(Failure::new(format!(
+                        "{} of {kept} draws for {name} diverged, so the posterior would be biased; \
+                         raise `target_accept`, or fix or bound a parameter",
+                        posterior.divergences
+                    )));
+                }
                 Estimates::Sampled(posterior)
             }
         };
@@ -90,10 +100,13 @@ impl Fitted {
         }
     }
 
-    pub fn contrasts(&self, trials: &essai_behavior::Trials) -> Vec<Contrast> {
+    /// The simple contrasts, and the interactions.
+    pub fn contrasts(&self, trials: &Trials) -> [Vec<Contrast>; 2] {
         match &self.estimates {
-            Estimates::Sampled(posterior) => posterior.contrasts.clone(),
-            _ => self.fit().contrasts(trials),
+            Estimates::Sampled(posterior) => {
+                [posterior.contrasts.clone(), posterior.interactions.clone()]
+            }
+            _ => [self.fit().contrasts(trials), self.fit().interactions(trials)],
         }
     }
 

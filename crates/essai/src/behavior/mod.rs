@@ -1,9 +1,12 @@
 //! The kinds that work on tables of choices: `trials`, `fit`, `recover`, `simulate` and `thesis`.
 
+mod comparison;
 mod curves;
 mod estimate;
 mod fit;
 mod modelling;
+mod parameters;
+mod predictions;
 mod reading;
 mod recover;
 mod simulate;

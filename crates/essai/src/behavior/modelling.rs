@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use essai_behavior::{
-    Candidates, Constraints, DEFAULT_MODELS, Dataset, Design, Error, Holdout, Model, Reset,
+    Candidates, Constraints, DEFAULT_MODELS, Dataset, Design, Error, Holdout, Model, Reset, Subject,
 };
 use essai_sweep::{Invalid, Outcome, number_text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::reading::Reading;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -46,9 +48,8 @@ pub struct Modelling {
     prior: BTreeMap<String, String>,
     /// Parameters that get one value for each level of the column `by`. Learning goes on across levels.
     split: Vec<String>,
-    /// The column by which they are split, such as a dose.
-    pub by: Option<String>,
-    /// Searches for each subject; from 6 to 40, by the number of rates in the model, if not given.
+    /// The first searches for each subject; from 6 to 80, by the size of the model, if not given.
+    /// The effort on a stepwise likelihood is in proportion.
     #[schemars(range(min = 1, max = 1000))]
     pub starts: Option<usize>,
 }
@@ -64,18 +65,14 @@ impl Default for Modelling {
             upper: BTreeMap::new(),
             prior: BTreeMap::new(),
             split: Vec::new(),
-            by: None,
             starts: None,
         }
     }
 }
 
 impl Modelling {
-    /// Drops a column that splits nothing, so that such settings count as one.
-    pub fn settle(&mut self) -> Result<(), Invalid> {
-        if self.split.is_empty() {
-            self.by = None;
-        } else if self.by.is_none() {
+    pub fn check(&self, reading: &Reading) -> Result<(), Invalid> {
+        if !self.split.is_empty() && reading.by.is_none() {
             return Err(Invalid::key("split", "`split` needs `by`, the column to split by"));
         }
         Ok(())
@@ -116,6 +113,22 @@ impl Modelling {
                 (1.0 / scale) as f32
             ),
         });
+        let trials = data.trials();
+        if matches!(self.reset, Restart::Never) && trials.sessions().len() > 1 {
+            outcome.note(
+                "Learning carries on from one session to the next; if each is a new problem, set `reset` to `session`.",
+            );
+        }
+        let changes_level = |subject: &Subject| {
+            subject.records.iter().any(|record| record.level != subject.records[0].level)
+        };
+        if trials.levels().len() > 1 && !trials.subjects().iter().any(changes_level) {
+            outcome.note(
+                "Each subject has one level of `by`: to compare them, name that column as `group`.",
+            );
+        } else if trials.levels().len() > 1 && self.split.is_empty() {
+            outcome.note("The levels of `by` share every parameter: to test an effect, name some in `split`.");
+        }
         for (name, twin) in &candidates.duplicates {
             outcome.note(format!("Here {name} is the same model as {twin}, so it counts once."));
         }

@@ -36,32 +36,43 @@ impl Default for ColumnName {
 pub struct Reading {
     /// A table with a row for each trial, or `simulated-rats`.
     data: Input,
-    /// The column of who chose; `none` if the file is one subject's. Every column key also takes
-    /// `auto`, to look for the usual names.
+    /// The column of who chose; `none` if the file is one subject's. `auto` looks for subject,
+    /// subjID, participant, user, rat, mouse, animal, id and the like.
     subject: ColumnName,
-    /// The column of choices, in any coding.
+    /// The column of choices, in any coding. `auto` looks for choice, action, chosen, response, arm,
+    /// lever, deck or keyPressed.
     choice: ColumnName,
-    /// The column of rewards, on any scale.
+    /// The column of rewards: numbers on any scale, or true and false. `auto` looks for reward,
+    /// outcome, rewarded, feedback, points or payoff, or for gain with loss.
     reward: ColumnName,
-    /// The column of sessions, or `none`.
+    /// The column of sessions, or `none`. `auto` looks for session or day.
     session: ColumnName,
-    /// The column of blocks, or `none`.
+    /// The column of blocks, or `none`. Name the column of the best option to align curves on
+    /// reversals.
     block: ColumnName,
     /// The column of trial numbers, which puts rows in order, or `none`.
     trial: ColumnName,
-    /// The column of the best option, or `none`.
+    /// The column of the best option, for the performance curve, or `none`. `auto` looks for best or
+    /// best_arm.
     best: ColumnName,
-    /// The column of conditions, each of which gets its own curves, or `none`.
+    /// The column of conditions, each of which gets its own curves, or `none`. `auto` looks for
+    /// condition, cond or risk.
     condition: ColumnName,
-    /// The column of groups of subjects, which are contrasted, or `none`.
+    /// The column of groups, with one label for each subject, or `none`. Groups are contrasted.
     group: ColumnName,
-    /// The column of stimuli, each of which is learnt about separately, or `none`.
+    /// A column that varies within subjects, such as a dose, or several joined by commas. Each level
+    /// gets its own curves, and in a fit its own value of the parameters in `split`.
+    pub by: Option<String>,
+    /// The column of stimuli, each of which is learnt about separately, or `none`. `auto` looks for
+    /// stimulus, stim or cue.
     stimulus: ColumnName,
-    /// The column that lists the options on offer, several columns joined by commas, or `none`.
+    /// The column that lists the options on offer, as in `A B` or `1;3`, several columns joined by
+    /// commas, or `none`. `auto` looks for offered, options or available.
     offered: ColumnName,
     /// The column that marks forced trials, which teach but are not scored, or `none`.
     forced: ColumnName,
-    /// Choices that mean a missed trial, besides an empty cell, NA, NaN and None.
+    /// Choices that mean a missed trial, besides an empty cell, NA, NaN, None, miss, missed,
+    /// timeout, omission and no response.
     missed: Vec<String>,
     /// Every option's label; by default, the choices that the file has.
     arms: Vec<String>,
@@ -71,8 +82,8 @@ pub struct Reading {
     last_session: Option<f64>,
     /// Take rows as they come, whatever their session, block and trial numbers say.
     keep_order: bool,
-    /// The reward above which a trial is a win: the lower of two values, else 0 if some rewards
-    /// are that low, else the median.
+    /// The reward above which a trial is a win: the lower of two values, else 0 if a twentieth
+    /// of rewards are that low, else the median.
     win_above: Option<f64>,
     /// Which wins count towards win-shift.
     win_shift: AfterWin,
@@ -86,7 +97,7 @@ impl Reading {
         }
     }
 
-    fn options(&self, by: Option<&str>) -> ReadOptions {
+    fn options(&self) -> ReadOptions {
         let pick = |name: &ColumnName| Pick::from(name.0.as_str());
         ReadOptions {
             subject: pick(&self.subject),
@@ -101,7 +112,7 @@ impl Reading {
             stimulus: pick(&self.stimulus),
             forced: pick(&self.forced),
             offered: pick(&self.offered),
-            by: by.map_or(Pick::None, Pick::from),
+            by: self.by.as_deref().map_or(Pick::None, Pick::from),
             missed: self.missed.clone(),
             arms: self.arms.clone(),
             exclude: self.exclude.clone(),
@@ -110,11 +121,11 @@ impl Reading {
         }
     }
 
-    /// The trials, read once for all the runs that want them. `by` names the column of levels.
-    pub fn load(&self, inputs: &Inputs, by: Option<&str>) -> Result<Loaded, Invalid> {
+    /// The trials, read once for all the runs that want them.
+    pub fn load(&self, inputs: &Inputs) -> Result<Loaded, Invalid> {
         let source = inputs.resolve(&self.data, &[SIMULATED_RATS])?;
         let read = || {
-            let options = self.options(by);
+            let options = self.options();
             let trials = match &source {
                 Source::File(file) => Trials::read(file.reader()?, &options),
                 // Through its table, so that every key works on it as on a file.
@@ -132,7 +143,7 @@ impl Reading {
             trials.map_err(|error| blame(&source, error))
         };
         let bytes = |trials: &Trials| trials.count() * size_of::<Record>();
-        let trials = inputs.cached((&source, self, by), bytes, read)?;
+        let trials = inputs.cached((&source, self), bytes, read)?;
         Ok(Loaded { trials, source, win_above: self.win_above })
     }
 }

@@ -57,13 +57,17 @@ fn report_parameters(recovery: &Recovery, names: &[String], outcome: &mut Outcom
             .column("recovered", cells(pairs(), |(_, pair)| *pair.1)),
     );
     for row in rows {
+        let name = &row.parameter;
         let ends = stats::quantiles(row.truth.clone(), [0.0, 1.0]).map(|end| (end, end));
         let points =
             Series::new("subjects", row.truth.iter().copied().zip(row.found.iter().copied()))
                 .points_only();
-        let figure =
-            Lines::new(format!("{} in {}", row.parameter, names[row.model]), "true", "recovered");
-        outcome.figure(figure.with(points).line("perfect", ends));
+        let figure = Lines::new(
+            format!("Recovery of {name} in {}", names[row.model]),
+            format!("true {name}"),
+            format!("recovered {name}"),
+        );
+        outcome.figure(figure.with(points).line("perfect recovery", ends));
     }
 }
 
@@ -83,8 +87,8 @@ fn report_models(recovery: &Recovery, names: &[String], outcome: &mut Outcome) {
     );
     let map = Heatmap::new("Model recovery", "share of subjects", names.len(), confusion.concat());
     outcome.figure(
-        map.x_axis("lowest BIC", names.to_vec())
-            .y_axis("simulated", names.to_vec())
+        map.x_axis("model of lowest BIC", names.to_vec())
+            .y_axis("simulated model", names.to_vec())
             .scale(0.0, 1.0)
             .percent(),
     );
@@ -108,15 +112,15 @@ impl Experiment for Recover {
             .headline(),
             Metric::higher(
                 "worst_rank_correlation",
-                "Between true and recovered values, of the worst parameter",
+                "Spearman's correlation of true and recovered values, for the worst parameter",
             )
             .headline(),
         ]
     }
 
     fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
-        self.modelling.settle()?;
-        let loaded = self.reading.load(inputs, self.modelling.by.as_deref())?;
+        self.modelling.check(&self.reading)?;
+        let loaded = self.reading.load(inputs)?;
         let data = loaded.prepare(self.modelling.design(Holdout::None))?;
         self.modelling.candidates(&data).map(drop).map_err(|error| loaded.blame(error))
     }
@@ -126,7 +130,7 @@ impl Experiment for Recover {
     }
 
     fn run(&self, inputs: &Inputs, run: &Run) -> Result<Outcome, Failure> {
-        let loaded = self.reading.load(inputs, self.modelling.by.as_deref())?;
+        let loaded = self.reading.load(inputs)?;
         let (data, mut outcome) =
             (loaded.prepare(self.modelling.design(Holdout::None))?, loaded.outcome());
         let candidates = self.modelling.candidates(&data)?;

@@ -111,7 +111,11 @@ impl Experiment for Simulate {
             truth.column(free.label(), cells(&values, |own| own[at]))
         }));
         let data = Dataset::new(trials, Design::default())?;
-        curves::add(&[("simulated", &Curves::observed(&data, WinShift::default()))], &mut outcome);
+        curves::add(
+            data.trials(),
+            &[("simulated", &Curves::observed(&data, WinShift::default()))],
+            &mut outcome,
+        );
         Ok(outcome)
     }
 }

@@ -1,11 +1,11 @@
-//! The tables of a fit.
+//! The tables with a row for each subject or trial.
 
-use essai_behavior::{Estimate, Fit, Regressors, Trials, stats};
+use essai_behavior::{Estimate, Regressors, Trials};
+use essai_sweep::Table;
 use essai_sweep::table::Column;
-use essai_sweep::{Series, Table};
 
 use super::cells;
-use super::estimate::{Estimates, Fitted};
+use super::estimate::Fitted;
 
 fn coded(labels: &[String], codes: impl Iterator<Item = u32>) -> Column {
     Column::Coded { labels: labels.to_vec(), codes: codes.collect() }
@@ -121,90 +121,4 @@ pub fn subjects(trials: &Trials, models: &[Fitted]) -> Table {
     table
         .column("on_bound", cells(&rows, on_bound))
         .column("converged", cells(&rows, |&(model, at)| model.alone.subjects[at].converged))
-}
-
-/// The estimates of one parameter, from the subjects who have it.
-pub fn observed(fit: &Fit, at: usize) -> impl Iterator<Item = Estimate> {
-    fit.subjects
-        .iter()
-        .map(move |subject| subject.estimates[at])
-        .filter(|estimate| estimate.observed)
-}
-
-/// How each parameter of one model is spread over subjects.
-pub fn parameters(model: &Fitted) -> Table {
-    let (fit, rows) = (model.fit(), 0..model.alone.free.len());
-    let quantile = |level| {
-        cells(rows.clone(), |at| {
-            stats::quantiles(observed(fit, at).map(|own| own.value).collect(), [level])[0]
-        })
-    };
-    Table::new("parameters")
-        .column("parameter", cells(&fit.free, |free| free.label()))
-        .column("median", quantile(0.5))
-        .column("lower_quartile", quantile(0.25))
-        .column("upper_quartile", quantile(0.75))
-        .column(
-            "median_se",
-            cells(rows.clone(), |at| stats::median(observed(fit, at).filter_map(|own| own.error))),
-        )
-        .column(
-            "on_bound",
-            cells(rows.clone(), |at| observed(fit, at).filter(|own| own.on_bound).count()),
-        )
-        .shown(format!("Subjects' estimates in {}", model.name))
-}
-
-/// The share of subjects at or below each estimate of one parameter.
-pub fn distribution(fit: &Fit, at: usize) -> Series {
-    let mut values: Vec<f64> = observed(fit, at).map(|own| own.value).collect();
-    values.sort_by(f64::total_cmp);
-    let shares = (1..=values.len()).map(|rank| 100.0 * rank as f64 / values.len() as f64);
-    let name = fit.free[at].level().map(|_| fit.free[at].label());
-    Series::new(name.unwrap_or_default(), shares.zip(values.clone()))
-}
-
-/// What a hierarchical method says of the population.
-pub fn population(model: &Fitted) -> Option<Table> {
-    let table = Table::new("population");
-    let table = match &model.estimates {
-        Estimates::Alone => return None,
-        Estimates::Empirical(fit, population) => table
-            .column("parameter", cells(&fit.free, |free| free.label()))
-            .column("median", cells(&population.percentiles, |own| own[1]))
-            .column("percentile_2.5", cells(&population.percentiles, |own| own[0]))
-            .column("percentile_97.5", cells(&population.percentiles, |own| own[2])),
-        Estimates::Sampled(posterior) => {
-            let rows = &posterior.population;
-            table
-                .column("parameter", cells(rows, |row| row.parameter.clone()))
-                .column("quantity", cells(rows, |row| row.kind.to_owned()))
-                .column("group", cells(rows, |row| row.group.clone().unwrap_or_default()))
-                .column("mean", cells(rows, |row| row.mean))
-                .column("low", cells(rows, |row| row.interval.0))
-                .column("high", cells(rows, |row| row.interval.1))
-                .column("r_hat", cells(rows, |row| row.mixing.r_hat))
-                .column("ess", cells(rows, |row| row.mixing.effective_size))
-        }
-    };
-    Some(table.shown(format!("The population in {}", model.name)))
-}
-
-pub fn contrasts(trials: &Trials, model: &Fitted) -> Option<Table> {
-    let rows = &model.contrasts(trials);
-    let table = Table::new("contrasts")
-        .column("parameter", cells(rows, |row| row.parameter.clone()))
-        .column(
-            "between",
-            cells(rows, |row| if row.within_subjects { "levels" } else { "groups" }.to_owned()),
-        )
-        .column("from", cells(rows, |row| row.from.clone()))
-        .column("to", cells(rows, |row| row.to.clone()))
-        .column("at", cells(rows, |row| row.at.clone().unwrap_or_default()))
-        .column("difference", cells(rows, |row| row.difference))
-        .column("low", cells(rows, |row| row.interval.0))
-        .column("high", cells(rows, |row| row.interval.1))
-        .column("p", cells(rows, |row| row.p.unwrap_or(f64::NAN)));
-    (!rows.is_empty())
-        .then(|| table.shown(format!("Contrasts in {}, with 95% intervals", model.name)))
 }

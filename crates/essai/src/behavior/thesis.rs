@@ -126,6 +126,7 @@ impl Thesis {
             &mut run.rng("curves"),
         )?;
         curves::add(
+            data.trials(),
             &[("observed", &Curves::observed(data, rule)), (&findings[winner].name, &simulated)],
             outcome,
         );
@@ -140,7 +141,7 @@ impl Thesis {
             for name in regressors.names().iter().filter_map(|name| name.strip_prefix("current_")) {
                 let mut figure = Lines::new(
                     format!("{name} within a block: {}", findings[at].name),
-                    curves::X_LABEL,
+                    curves::x_label(data.trials()),
                     name,
                 );
                 for curve in
@@ -225,8 +226,12 @@ fn tabulate(studies: &[Study<'_>], rows: &[Finding], outcome: &mut Outcome) {
             ),
     );
     outcome.figure(
-        Bars::new("Tests passed", "share", rows.iter().map(|row| (&*row.name, row.fresh.share())))
-            .percent(),
+        Bars::new(
+            "Tests passed",
+            "share of tests with p ≥ 0.05",
+            rows.iter().map(|row| (&*row.name, row.fresh.share())),
+        )
+        .percent(),
     );
     outcome.figure(Bars::new(
         "Held-out likelihood",
@@ -259,7 +264,7 @@ impl Experiment for Thesis {
 
     fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
         self.holdout = self.holdout.or(self.holdout_from_session.is_none().then_some(0.25));
-        let loaded = self.reading.load(inputs, None)?;
+        let loaded = self.reading.load(inputs)?;
         self.studies(&self.prepare(&loaded)?).map(drop).map_err(|error| loaded.blame(error))
     }
 
@@ -268,7 +273,7 @@ impl Experiment for Thesis {
     }
 
     fn run(&self, inputs: &Inputs, run: &Run) -> Result<Outcome, Failure> {
-        let loaded = self.reading.load(inputs, None)?;
+        let loaded = self.reading.load(inputs)?;
         let (data, mut outcome) = (self.prepare(&loaded)?, loaded.outcome());
         let (studies, mut findings) = (self.studies(&data)?, Vec::<Finding>::new());
         for (at, study) in studies.iter().enumerate() {

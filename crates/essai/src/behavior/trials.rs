@@ -22,24 +22,36 @@ impl Experiment for Describe {
 
     fn metrics() -> Vec<Metric> {
         vec![
-            Metric::new("subjects", "The subjects"),
+            Metric::new("subjects", "The number of subjects"),
             Metric::new("trials", "The valid trials").headline(),
             Metric::new("missed_trials", "Trials with no choice or no reward"),
-            Metric::new("performance*", "The share of choices of the best option").percent(),
-            Metric::new("win_shift*", "The share of wins followed by another choice").percent(),
-            Metric::new("lose_shift*", "The share of losses followed by another choice").percent(),
+            Metric::new(
+                "performance*",
+                "The share of choices of the best option, in each condition",
+            )
+            .percent(),
+            Metric::new(
+                "win_shift*",
+                "The share of wins followed by another choice, in each condition",
+            )
+            .percent(),
+            Metric::new(
+                "lose_shift*",
+                "The share of losses followed by another choice, in each condition",
+            )
+            .percent(),
         ]
     }
 
     fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
-        self.reading.load(inputs, None)?.prepare(Design::default()).map(drop)
+        self.reading.load(inputs)?.prepare(Design::default()).map(drop)
     }
 
     fn run(&self, inputs: &Inputs, _: &Run) -> Result<Outcome, Failure> {
-        let loaded = self.reading.load(inputs, None)?;
+        let loaded = self.reading.load(inputs)?;
         let (data, mut outcome) = (loaded.prepare(Design::default())?, loaded.outcome());
         let (trials, observed) = (data.trials(), Curves::observed(&data, self.reading.win_shift()));
-        curves::note_wins(&data, &mut outcome);
+        curves::explain(&data, &mut outcome);
         outcome
             .metric("subjects", trials.subjects().len() as f64)
             .metric("trials", trials.count() as f64);
@@ -53,7 +65,7 @@ impl Experiment for Describe {
                 outcome.metric(format!("{}{ending}", marker.name()), curve.pooled);
             }
         }
-        curves::add(&[("observed", &observed)], &mut outcome);
+        curves::add(trials, &[("observed", &observed)], &mut outcome);
 
         let subjects = trials.subjects();
         let mean_reward =

@@ -1,60 +1,42 @@
 //! The bandit and behaviour kinds, from the command line.
 
-use std::fs;
-use std::path::Path;
-use std::process::{Command, Output};
-
 use serde_json::Value;
 
-fn essai(folder: &Path, line: &str) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_essai"))
-        .current_dir(folder)
-        .args(line.split(' '))
-        .output()
-        .unwrap()
-}
-
-fn json(folder: &Path, line: &str) -> Value {
-    let output = essai(folder, &format!("{line} --json"));
-    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice(&output.stdout).unwrap()
-}
+use crate::folder::Folder;
 
 fn metric(run: &Value, name: &str) -> f64 {
     run["metrics"][name].as_f64().unwrap_or_else(|| panic!("no {name} in {run}"))
 }
 
 /// A folder whose `lab/trials.csv` holds eight Q-learners who forget.
-fn lab() -> tempfile::TempDir {
-    let folder = tempfile::tempdir().unwrap();
+fn lab() -> Folder {
+    let folder = Folder::with(&[]);
     let truth = "--model q-forget --parameters alpha=0.5,beta=4,forget=0.3";
-    json(folder.path(), &format!("simulate {truth} --subjects 8 --sessions 4 --out lab"));
+    folder.json(&format!("simulate {truth} --subjects 8 --sessions 4 --out lab")).unwrap();
     folder
 }
 
 #[test]
 fn a_bandit_run_has_the_peers_defaults_and_share() {
-    let folder = tempfile::tempdir().unwrap();
-    let run = json(folder.path(), "bandit three-lever --agent d-ucb --agents 200 --out one");
+    let folder = Folder::with(&[]);
+    let run = folder.json("bandit three-lever --agent d-ucb --agents 200 --out one").unwrap();
     assert_eq!((&run["params"]["discount"], &run["params"]["rho"]), (&0.9.into(), &0.5.into()));
     assert!((metric(&run, "best_share") - 0.707).abs() < 0.005);
-    let curve = fs::read_to_string(folder.path().join("one/curve.csv")).unwrap();
+    let curve = folder.read("one/curve.csv");
     assert!(curve.starts_with("step,regret,regret_low,regret_high,") && curve.contains("\n2304,"));
 }
 
 #[test]
 fn the_default_comparison_finds_the_true_model_and_writes_every_table() {
     let folder = lab();
-    let run = json(folder.path(), "fit lab/trials.csv --out fit");
+    let run = folder.json("fit lab/trials.csv --out fit").unwrap();
     assert!(run["notes"].to_string().contains("The lowest BIC is that of q-forget,"));
     assert_eq!(metric(&run, "trials"), 8.0 * 384.0);
     assert!(
         (metric(&run, "median_alpha") - 0.5).abs() < 0.15
             && metric(&run, "holdout_nll_per_trial") < 0.9
     );
-    let rows = |name: &str| {
-        fs::read_to_string(folder.path().join("fit").join(name)).unwrap().lines().count() - 1
-    };
+    let rows = |name: &str| folder.read(&format!("fit/{name}")).lines().count() - 1;
     assert_eq!(
         [rows("models.csv"), rows("subjects.csv"), rows("regressors.csv")],
         [8, 64, 8 * 384]
@@ -69,54 +51,75 @@ fn every_method_takes_constraints_and_gives_contrasts() {
     for method in ["ml", "eb", "nuts --chains 2 --warmup 150 --draws 150"] {
         let rest = format!("--holdout-from-session 3 --out fit --overwrite --method {method}");
         let run =
-            json(folder.path(), &format!("fit lab/trials.csv --model q-forget {keys} {rest}"));
+            folder.json(&format!("fit lab/trials.csv --model q-forget {keys} {rest}")).unwrap();
         assert_eq!(metric(&run, "holdout_trials"), 8.0 * 192.0);
         assert!((metric(&run, "median_beta_low") - 4.0).abs() < 1.5, "{run}");
-        assert!(
-            fs::read_to_string(folder.path().join("fit/contrasts.csv"))
-                .unwrap()
-                .contains("beta,levels,high,low")
-        );
+        assert!(folder.read("fit/contrasts.csv").contains("beta,levels,high,low"));
     }
+}
+
+#[test]
+fn groups_and_crossed_levels_get_means_interactions_and_curves() {
+    let folder = lab();
+    let table = folder.read("lab/trials.csv");
+    let label = |(at, line): (usize, &str)| match at.checked_sub(1) {
+        None => format!("{line},Genotype,Drug,RT\n"),
+        Some(row) => {
+            format!("{line},{},{},0\n", ["ko", "wt"][row / 384 % 2], ["on", "off"][row / 96 % 2])
+        }
+    };
+    folder.write("drug.csv", table.lines().enumerate().map(label).collect::<String>());
+    let keys = "--model q-forget --group genotype --split beta --by drug,condition --out fit";
+    let run = folder.json(&format!("fit drug.csv {keys}")).unwrap();
+    assert!(run["notes"].to_string().contains("Not used: `RT`."));
+    assert!((metric(&run, "median_beta_off/low") - 4.0).abs() < 2.0, "{run}");
+    assert!(folder.read("fit/means.csv").contains("\nbeta,on/high,wt,4,"));
+    assert!(folder.read("fit/contrasts.csv").contains("beta,interaction,off/low,on/low,wt - ko,"));
+    assert!(
+        folder.read("fit/group_curves.csv").contains("simulated,performance,\"wt, on/low\",24")
+    );
+    let page = folder.read("fit/report.html");
+    assert!(page.contains("alpha by group") && page.contains("beta by drug,condition: subjects"));
 }
 
 #[test]
 fn the_other_kinds_read_the_same_table() {
     let folder = lab();
-    assert!(metric(&json(folder.path(), "trials lab/trials.csv --out a"), "performance_low") > 0.5);
+    assert!(
+        metric(&folder.json("trials lab/trials.csv --out a").unwrap(), "performance_low") > 0.5
+    );
     assert!(
         metric(
-            &json(folder.path(), "recover lab/trials.csv --model wsls,q-forget --out b"),
+            &folder.json("recover lab/trials.csv --model wsls,q-forget --out b").unwrap(),
             "model_recovery"
         ) > 0.8
     );
-    let study = json(
-        folder.path(),
-        "thesis lab/trials.csv --model q-greedy,sarsa-greedy,ucb1 --repeats 1 --out c",
-    );
+    let study = folder
+        .json("thesis lab/trials.csv --model q-greedy,sarsa-greedy,ucb1 --repeats 1 --out c")
+        .unwrap();
     assert!(study["notes"].to_string().contains("q-greedy passes the most tests"));
 }
 
 #[test]
 fn subject_names_stay_text() {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = Folder::with(&[]);
     let rows =
         ["007", "=1+1", "<b>", "NA"].map(|name| format!("{name},<i>,1\n{name},=x,0\n")).concat();
-    fs::write(folder.path().join("odd.csv"), format!("subject,choice,reward\n{rows}")).unwrap();
-    json(folder.path(), "fit odd.csv --model q-softmax+bias --out fit");
-    let read = |name: &str| fs::read_to_string(folder.path().join("fit").join(name)).unwrap();
+    folder.write("odd.csv", format!("subject,choice,reward\n{rows}"));
+    folder.json("fit odd.csv --model q-softmax+bias --out fit").unwrap();
+    let read = |name: &str| folder.read(&format!("fit/{name}"));
     let subjects = read("subjects.csv");
     let names: Vec<_> =
         subjects.lines().skip(1).filter_map(|line| line.split(',').next()).collect();
     assert_eq!(names, ["007", "'=1+1", "<b>", "NA"]);
     assert!(!read("report.html").contains("<i>"));
-    assert_eq!(metric(&json(folder.path(), "trials fit/regressors.csv"), "subjects"), 4.0);
+    assert_eq!(metric(&folder.json("trials fit/regressors.csv").unwrap(), "subjects"), 4.0);
 }
 
 #[test]
 fn bad_input_gives_status_2_and_names_its_place() {
     let folder = lab();
-    fs::write(folder.path().join("bad.csv"), "subject,choice,reward\nA,1,1\nA,2,pellet\n").unwrap();
+    folder.write("bad.csv", "subject,choice,reward\nA,1,1\nA,2,pellet\n");
     let cases = [
         ("fit bad.csv", "bad.csv: line 3, column `reward`: `pellet` is not a number"),
         ("fit lab/trials.csv --model q-sofmax", "model `q-sofmax` is unknown"),
@@ -127,8 +130,7 @@ fn bad_input_gives_status_2_and_names_its_place() {
         ("simulate --parameters gamma=1", "which have: alpha, beta"),
     ];
     for (line, expected) in cases {
-        let output = essai(folder.path(), line);
-        let message = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(2) && message.contains(expected), "{line}: {message}");
+        let (status, message) = folder.essai(line).unwrap_err();
+        assert!(status == 2 && message.contains(expected), "{line}: {message}");
     }
 }

@@ -1,0 +1,215 @@
+//! One model's estimates: over all subjects, by group and by level.
+
+use essai_behavior::{Contrast, Estimate, Fit, GroupMean, Trials, stats};
+use essai_sweep::{Lines, Outcome, Series, Table};
+
+use super::cells;
+use super::estimate::{Estimates, Fitted};
+
+/// Adds the metrics, warnings, tables and figures. `by` names the column of levels.
+pub fn add(model: &Fitted, trials: &Trials, by: Option<&str>, outcome: &mut Outcome) {
+    let fit = model.fit();
+    let on_bound = fit
+        .subjects
+        .iter()
+        .filter(|subject| subject.estimates.iter().any(|own| own.on_bound))
+        .count();
+    outcome.metric("subjects_on_bound", on_bound as f64);
+    let unsettled = model.alone.subjects.iter().filter(|subject| !subject.converged).count();
+    if unsettled > 0 {
+        outcome.note(format!("The search for {unsettled} subject(s) was stopped before its optimum was sure: see `converged`, and raise `starts`."));
+    }
+    if let Estimates::Sampled(posterior) = &model.estimates {
+        let (worst, divergences) = (posterior.worst, posterior.divergences);
+        outcome
+            .metric("r_hat", worst.r_hat)
+            .metric("ess", worst.effective_size)
+            .metric("divergences", divergences as f64);
+        if worst.r_hat > 1.01 || worst.effective_size < 400.0 || divergences > 0 {
+            outcome.note(
+                "Take care: a posterior is trusted with R-hat below 1.01, an effective size above 400 and no \
+                 divergence. Raise `draws` for the first two, and `target_accept` for the last.",
+            );
+        }
+    }
+    for (at, free) in fit.free.iter().enumerate() {
+        outcome.metric(
+            format!("median_{}", free.label()),
+            stats::median(observed(fit, at).map(|own| own.value)),
+        );
+    }
+    let own = (!fit.free.is_empty()).then(|| parameters(model));
+    let means = fit.means(trials);
+    let tables =
+        [own, population(model), mean_table(model, trials, &means), contrasts(trials, model)];
+    tables.into_iter().flatten().for_each(|table| _ = outcome.table(table));
+    let name = |mean: &GroupMean| fit.free[mean.parameter].name();
+    for cells in means.chunk_by(|a, b| name(a) == name(b)).filter(|_| fit.subjects.len() > 1) {
+        let figures = match cells {
+            [all] => vec![distribution(name(all), all.values.clone())],
+            _ => by_cell(fit, trials, by.unwrap_or("level"), cells),
+        };
+        figures.into_iter().for_each(|figure| _ = outcome.figure(figure));
+    }
+}
+
+/// The estimates of one parameter, from the subjects who have it.
+fn observed(fit: &Fit, at: usize) -> impl Iterator<Item = Estimate> {
+    fit.subjects
+        .iter()
+        .map(move |subject| subject.estimates[at])
+        .filter(|estimate| estimate.observed)
+}
+
+/// How each parameter of one model is spread over subjects.
+fn parameters(model: &Fitted) -> Table {
+    let (fit, rows) = (model.fit(), 0..model.alone.free.len());
+    let quantile = |level| {
+        cells(rows.clone(), |at| {
+            stats::quantiles(observed(fit, at).map(|own| own.value).collect(), [level])[0]
+        })
+    };
+    Table::new("parameters")
+        .column("parameter", cells(&fit.free, |free| free.label()))
+        .column("median", quantile(0.5))
+        .column("lower_quartile", quantile(0.25))
+        .column("upper_quartile", quantile(0.75))
+        .column(
+            "median_se",
+            cells(rows.clone(), |at| stats::median(observed(fit, at).filter_map(|own| own.error))),
+        )
+        .column(
+            "on_bound",
+            cells(rows.clone(), |at| observed(fit, at).filter(|own| own.on_bound).count()),
+        )
+        .shown(format!("Subjects' estimates in {}", model.name))
+}
+
+/// Each parameter's mean in each group and level, if there are any.
+fn mean_table(model: &Fitted, trials: &Trials, rows: &[GroupMean]) -> Option<Table> {
+    let free = |row: &GroupMean| &model.fit().free[row.parameter];
+    let table = Table::new("means")
+        .column("parameter", cells(rows, |row| free(row).name().to_owned()))
+        .column("level", cells(rows, |row| free(row).level().unwrap_or_default().to_owned()))
+        .column(
+            "group",
+            cells(rows, |row| trials.groups().get(row.group).cloned().unwrap_or_default()),
+        )
+        .column("subjects", cells(rows, |row| row.values.len()))
+        .column("mean", cells(rows, |row| row.mean))
+        .column("sem", cells(rows, |row| row.error))
+        .column("low", cells(rows, |row| row.interval.map_or(f64::NAN, |ends| ends.0)))
+        .column("high", cells(rows, |row| row.interval.map_or(f64::NAN, |ends| ends.1)));
+    (rows.iter().any(|row| row.group > 0 || free(row).level().is_some()))
+        .then(|| table.shown(format!("Mean estimates in {}, with 95% intervals", model.name)))
+}
+
+/// The estimates of one parameter, in order.
+fn distribution(name: &str, mut values: Vec<f64>) -> Lines {
+    values.sort_by(f64::total_cmp);
+    let shares = (1..=values.len()).map(|rank| 100.0 * rank as f64 / values.len() as f64);
+    Lines::new(format!("Estimates of {name}"), "percentile of subjects", name)
+        .line("", shares.zip(values.iter().copied()))
+}
+
+/// Where labels stand along an axis, and its title. Words stand at 1, 2 and so on.
+fn axis(title: &str, labels: &[String]) -> (Vec<f64>, String) {
+    let numbers: Option<Vec<f64>> =
+        labels.iter().map(|label| essai_table::bare_number(label)).collect();
+    numbers.map(|numbers| (numbers, title.to_owned())).unwrap_or_else(|| {
+        let key: Vec<_> =
+            labels.iter().zip(1..).map(|(label, at)| format!("{at} = {label}")).collect();
+        ((1..=labels.len()).map(|at| at as f64).collect(), format!("{title}: {}", key.join(", ")))
+    })
+}
+
+/// One parameter's subjects and means, against its levels if it is split and else against groups.
+fn by_cell(fit: &Fit, trials: &Trials, by: &str, cells: &[GroupMean]) -> Vec<Lines> {
+    let (free, groups) = (&fit.free[cells[0].parameter], trials.groups());
+    let (name, split) = (free.name(), free.level().is_some() && trials.levels().len() > 1);
+    let (across, labels) = if split { (by, trials.levels()) } else { ("group", groups) };
+    let (places, x_label) = axis(across, labels);
+    let first = fit.free.iter().take_while(|other| other.name() != name).count();
+    let place = |cell: &GroupMean| places[if split { cell.parameter - first } else { cell.group }];
+    let gap = places.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
+
+    // A series that holds the cells of one group, or of them all.
+    let chosen = |group: Option<usize>| {
+        cells.iter().filter(move |cell| group.is_none_or(|own| own == cell.group))
+    };
+    let subjects = |label: &str, group: Option<usize>| {
+        let (slot, slots) = group.map_or((0, 1), |group| (group, groups.len()));
+        let points = chosen(group).flat_map(|cell| {
+            let (centre, count) = (place(cell), cell.values.len() as f64);
+            cell.values.iter().enumerate().map(move |(at, &value)| {
+                let share = (slot as f64 + (at as f64 + 0.5) / count) / slots as f64;
+                (centre + 0.2 * gap * (share - 0.5), value)
+            })
+        });
+        Series::new(label, points).points_only()
+    };
+    let means = |label: &str, group| {
+        Series::new(label, chosen(group).map(|cell| (place(cell), cell.mean)))
+            .band(chosen(group).map(|cell| cell.interval.unwrap_or((cell.mean, cell.mean))))
+    };
+    let figure = |ending: &str| Lines::new(format!("{name} by {across}{ending}"), &x_label, name);
+    if !split || groups.len() < 2 {
+        return vec![
+            figure("")
+                .with(subjects("subjects", None))
+                .with(means("mean, with 95% interval", None)),
+        ];
+    }
+    let (mut lines, mut points) = (figure(": means, with 95% intervals"), figure(": subjects"));
+    for (group, label) in groups.iter().enumerate() {
+        lines.series.push(means(label, Some(group)));
+        points.series.push(subjects(label, Some(group)));
+    }
+    vec![lines, points]
+}
+
+/// What a hierarchical method says of the population.
+fn population(model: &Fitted) -> Option<Table> {
+    let table = Table::new("population");
+    let table = match &model.estimates {
+        Estimates::Alone => return None,
+        Estimates::Empirical(fit, population) => table
+            .column("parameter", cells(&fit.free, |free| free.label()))
+            .column("median", cells(&population.percentiles, |own| own[1]))
+            .column("percentile_2.5", cells(&population.percentiles, |own| own[0]))
+            .column("percentile_97.5", cells(&population.percentiles, |own| own[2])),
+        Estimates::Sampled(posterior) => {
+            let rows = &posterior.population;
+            table
+                .column("parameter", cells(rows, |row| row.parameter.clone()))
+                .column("quantity", cells(rows, |row| row.kind.to_owned()))
+                .column("group", cells(rows, |row| row.group.clone().unwrap_or_default()))
+                .column("mean", cells(rows, |row| row.mean))
+                .column("low", cells(rows, |row| row.interval.0))
+                .column("high", cells(rows, |row| row.interval.1))
+                .column("r_hat", cells(rows, |row| row.mixing.r_hat))
+                .column("ess", cells(rows, |row| row.mixing.effective_size))
+        }
+    };
+    Some(table.shown(format!("The population in {}", model.name)))
+}
+
+fn contrasts(trials: &Trials, model: &Fitted) -> Option<Table> {
+    let [simple, interactions] = model.contrasts(trials);
+    let kind = |row: &Contrast| if row.within_subjects { "levels" } else { "groups" };
+    let between = simple.iter().map(kind).chain(interactions.iter().map(|_| "interaction"));
+    let between: Vec<&str> = between.collect();
+    let rows = &[simple, interactions].concat();
+    let table = Table::new("contrasts")
+        .column("parameter", cells(rows, |row| row.parameter.clone()))
+        .column("between", between)
+        .column("from", cells(rows, |row| row.from.clone()))
+        .column("to", cells(rows, |row| row.to.clone()))
+        .column("at", cells(rows, |row| row.at.clone().unwrap_or_default()))
+        .column("difference", cells(rows, |row| row.difference))
+        .column("low", cells(rows, |row| row.interval.0))
+        .column("high", cells(rows, |row| row.interval.1))
+        .column("p", cells(rows, |row| row.p.unwrap_or(f64::NAN)));
+    (!rows.is_empty())
+        .then(|| table.shown(format!("Contrasts in {}, with 95% intervals", model.name)))
+}
