@@ -57,7 +57,7 @@ fn exact_tail(small: usize, large: usize, most: usize) -> f64 {
 
 /// The exact p-value of the Kolmogorov-Smirnov test, which ties make conservative.
 ///
-/// It is 1 if a sample is empty. Its time grows with the product of the sizes.
+/// It is 1 if a sample is empty. Its time grows with the product of the sizes, unless they are equal.
 pub fn kolmogorov_smirnov(first: &[f64], second: &[f64]) -> f64 {
     let (n, m) = (first.len(), second.len());
     let (mut i, mut j, mut widest) = (0, 0, 0);
@@ -65,6 +65,24 @@ pub fn kolmogorov_smirnov(first: &[f64], second: &[f64]) -> f64 {
         (i, j) = (i + firsts, j + seconds);
         widest = widest.max((i * m).abs_diff(j * n));
     }
+    if n == m && widest > 0 { by_reflection(n, widest / n) } else { by_paths(n, m, widest) }
+}
+
+/// The chance that two samples of `n` are ever `gap` values apart, by Gnedenko and Korolyuk's formula:
+/// twice the alternating sum over `k` of `C(2n, n − k gap) / C(2n, n)`.
+fn by_reflection(n: usize, gap: usize) -> f64 {
+    let (mut ratio, mut sign, mut sum) = (1.0, 2.0, 0.0);
+    for away in 1..=n {
+        ratio *= (n + 1 - away) as f64 / (n + away) as f64;
+        if away % gap == 0 {
+            (sum, sign) = (sum + sign * ratio, -sign);
+        }
+    }
+    sum.min(1.0)
+}
+
+/// The chance that `|i m − j n|` ever reaches `widest`, along an ordering of `n` and `m` values.
+fn by_paths(n: usize, m: usize, widest: usize) -> f64 {
     // The share of orderings of `i` firsts and `j` seconds that have had so wide a gap.
     let mut reached = vec![0.0; m + 1];
     for i in 0..=n {
@@ -79,4 +97,22 @@ pub fn kolmogorov_smirnov(first: &[f64], second: &[f64]) -> f64 {
         }
     }
     reached[m].min(1.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_formula_for_equal_sizes_counts_the_same_paths() {
+        for (n, gap) in
+            [1, 2, 7, 24, 100].into_iter().flat_map(|n| (1..=n).map(move |gap| (n, gap)))
+        {
+            approx::assert_relative_eq!(
+                by_reflection(n, gap),
+                by_paths(n, n, gap * n),
+                max_relative = 1e-10
+            );
+        }
+    }
 }
