@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use fearless_simd::{f32x16, prelude::*, u32x16};
+use essai_simd::fearless_simd::{f32x16, prelude::*, u32x16};
 use rand::{Rng, RngExt};
 
 use crate::Number;

@@ -173,7 +173,7 @@ fn file(
 ) -> Result<Option<PathBuf>, Cause> {
     let Some(column) = column.filter(|&column| !row.is_missing(column)) else { return Ok(None) };
     // The table may have been written on Windows.
-    let path = folder.join(row.text(column)?.replace('\\', "/"));
+    let path = folder.join(row.verbatim(column)?.replace('\\', "/"));
     if !path.is_file() {
         return Err(row
             .error(column, "is not a file; paths start from the manifest's folder")
