@@ -35,6 +35,8 @@ fn tables_as_people_lay_them_out() {
         // Headings, a footnote, and percentages by the header.
         "Origin;Action;Destination;Prob (%);Costs\nA;;;;\n;run;A;75;2\n;run;S;25;2\n;fix;Sold;100;5\n\
          S;;;;\n;fix;A;100;7\nSold;;;;\nIn euros;;;;",
+        // The textbooks' letters, with the action as the outer merged cell.
+        "a,s,s',p,cost\nrun,A,A,0.75,2\n,,S,0.25,2\nfix,A,Sold,1,5\n,S,A,1,7\n,Sold,,,",
         "State,Action,Cost,A,S,Sold,Total\nA,run,2,3/4,1/4,,1\n,,,,,,0\n,fix,5,0,,1,1\nS,fix,7,1,,,1\nSold,,,,,,0",
     ] {
         let model = read::table(typed.as_bytes()).unwrap();
@@ -57,6 +59,11 @@ fn what_could_be_read_in_two_ways_is_refused() {
         ("from,action,to,p,cost\nx,go,x,100,3", "a percentage needs its `%`"),
         ("from,move,to,p,cost\nx,go,x,1,3", "no column named `action`"),
         ("from,action,whither,odds,cost\nx,go,x,1,3", "no column named `next_state`"),
+        ("s,a,r,next,p\nx,bet,10,x,0.5\nx,bet,,x,0.5", "line 3, column `r`: `` is empty"),
+        ("a,s,r,next,p\ngo,x,10,y,1\n,y,,x,1", "line 3, column `r`: `` is empty"),
+        ("s,a,next,p,Revenue,Cost,Profit\nx,go,x,1,9,2,7", "columns `Cost` and `Revenue`: keep"),
+        ("s,a,next,p,Reward (EUR),Cost\nx,go,x,1,9,2", "columns `Cost` and `Reward (EUR)`: keep"),
+        ("state,cost,LOW\nLow,3,1", "no column is headed `Low`"),
         ("from,action,to,p,profit,costs\nx,go,x,1,3,2", "could both be"),
     ] {
         let error = read::table(typed.as_bytes()).unwrap_err().to_string();
@@ -134,6 +141,8 @@ fn policies() {
             .map_err(|error| error.to_string())
     };
     assert_eq!(reward("state,value,action\nb,0,y\na,0,x"), Ok(1.0));
+    assert_eq!(reward("state,action\na,y"), Ok(3.0));
+    assert!(reward("state,action\nb,y").unwrap_err().contains("no action is given"));
     assert_eq!(reward("state,action,probability\na,x,0.25\na,y,0.75\nb,y,1"), Ok(2.5));
     assert_eq!(
         reward("state,action\nb,x"),

@@ -4,6 +4,8 @@ use std::io::Read;
 
 use essai_table::{Column, Error, Table, same_name, unescape};
 
+use crate::ModelError;
+
 /// The names of one column.
 pub(in crate::read) struct Names {
     pub usual: &'static [&'static str],
@@ -39,7 +41,15 @@ pub(super) const PROBABILITY: Names = Names {
 };
 const REWARD: Names = Names {
     usual: &["reward", "r"],
-    other: &["rewards", "immediate_reward", "expected_reward", "profit", "payoff", "utility"],
+    other: &[
+        "rewards",
+        "immediate_reward",
+        "expected_reward",
+        "profit",
+        "payoff",
+        "utility",
+        "revenue",
+    ],
 };
 const COST: Names =
     Names { usual: &["cost"], other: &["costs", "immediate_cost", "expected_cost"] };
@@ -61,16 +71,40 @@ fn answers_to(column: &str, names: &[&str]) -> bool {
     names.iter().any(|name| same_name(bare, name))
 }
 
+/// A column's name, but `next_state` for the textbooks' `s'`.
+fn unprimed(column: &str) -> &str {
+    let stem = column.strip_suffix(['\'', '’', '′']);
+    if stem.is_some_and(|stem| answers_to(stem, STATE.usual)) { NEXT.usual[0] } else { column }
+}
+
+/// The one column whose name `fits`, if there is any.
+fn only(
+    table: &Table<impl Read>,
+    wanted: &str,
+    fits: impl Fn(&str) -> bool,
+) -> Result<Option<Column>, Error> {
+    let mut found = table.columns().iter().enumerate().filter(|(_, name)| fits(unprimed(name)));
+    match (found.next(), found.next()) {
+        (Some((_, first)), Some((_, second))) => Err(Error::AmbiguousColumn {
+            line: table.header_line(),
+            wanted: wanted.into(),
+            first: first.clone(),
+            second: second.clone(),
+        }),
+        (one, _) => Ok(one.map(|(at, _)| Column(at))),
+    }
+}
+
 /// The column with a name from any of these sets. Unless `letters`, a name has more than one.
 fn find(table: &Table<impl Read>, sets: &[Names], letters: bool) -> Result<Option<Column>, Error> {
     let usual = sets.iter().flat_map(|set| set.usual.iter().copied());
     let mut names: Vec<&str> = usual.filter(|name| letters || name.len() > 1).collect();
-    if let Some(column) = table.find(&names)? {
+    let is_usual = |column: &str| names.iter().any(|name| same_name(column, name));
+    if let Some(column) = only(table, names[0], is_usual)? {
         return Ok(Some(column));
     }
     names.extend(sets.iter().flat_map(|set| set.other));
-    let spelt = table.columns().iter().map(String::as_str).filter(|name| answers_to(name, &names));
-    table.find(&spelt.chain([names[0]]).collect::<Vec<_>>())
+    only(table, names[0], |column| answers_to(column, &names))
 }
 
 /// The error for a column that is not there, which gives the first of its names.
@@ -114,7 +148,7 @@ pub(super) struct Header {
 }
 
 impl Header {
-    pub fn of(table: &Table<impl Read>) -> Result<Self, Error> {
+    pub fn of(table: &Table<impl Read>) -> Result<Self, ModelError> {
         let next = optional(table, NEXT)?;
         // A matrix's states may well be called A, R or S.
         let is_matrix = next.is_none() && find(table, &[PROBABILITY], false)?.is_none();
@@ -136,11 +170,22 @@ impl Header {
             rest.retain(|&at| ![Some(next), Some(chance), terminal].contains(&Some(at)));
             // One of the others may be the action, by a name that is not known.
             if action.is_none() && !rest.is_empty() {
-                return Err(missing(table, &[ACTION]));
+                return Err(missing(table, &[ACTION]).into());
             }
             (Successors::Listed { next, chance, terminal }, name(chance).contains('%'))
         };
         let has_costs = answers_to(name(payoff), &[COST.usual, COST.other].concat());
+        // Beside a cost, a profit may be net of it or not. Either way the cost alone is not the aim.
+        let opposite = if has_costs { REWARD } else { COST };
+        let opposite = [opposite.usual, opposite.other].concat();
+        if let Some(&rival) = rest.iter().find(|&&at| answers_to(name(at), &opposite)) {
+            let (one, other) = (name(payoff), name(rival));
+            let cause = format!(
+                "there are columns `{one}` and `{other}`: keep one, a reward to maximise or a cost \
+                 to minimise, with the net amount in it"
+            );
+            return Err(ModelError::Invalid(cause).at(table.header_line()));
+        }
         let is_read = |at: &Column| *at != state && !name(*at).is_empty() && !rest.contains(at);
         let read = (0..table.columns().len()).map(Column).filter(is_read).collect();
         let unused = rest.into_iter().map(|at| format!("`{}`", name(at))).collect();

@@ -56,31 +56,35 @@ impl Reading {
             ("", Some(name)) => self.builder.state_id(name, line),
             (name, _) => self.builder.state_id(name, line),
         };
-        let above = self.action.filter(|_| self.state == Some(state));
+        let is_same_state = self.state == Some(state);
         let action = match self.header.action {
             Some(column) => match row.text(column)? {
-                "" => above.ok_or_else(|| row.error(column, "is empty"))?,
+                // A merged action spans several states only if its column is the outer one.
+                "" => (self.action.filter(|_| is_same_state || column.0 < self.header.state.0))
+                    .ok_or_else(|| row.error(column, "is empty"))?,
                 name => self.builder.action_id(name),
             },
             None => self.builder.action_id(ONLY_ACTION),
         };
-        self.payoff.take_if(|_| above != Some(action));
+        self.payoff.take_if(|_| !is_same_state || self.action != Some(action));
         (self.state, self.action, self.under_heading) = (Some(state), Some(action), false);
         Ok((state, action))
     }
 
-    /// A blank could mean 0 or the number above. Only a column that comes before the next state's is
-    /// about the action as a whole.
+    /// A blank could mean 0 or the number above. It is a merged cell only if its column comes before
+    /// the next state's, and the row does not name its state and action again.
     #[inline]
     fn payoff(&mut self, row: &Row) -> Result<f64, essai_table::Error> {
         let column = self.header.payoff;
+        let is_blank = |column| row.text(column).is_ok_and(str::is_empty);
+        let is_merged = || is_blank(self.header.state) && self.header.action.is_none_or(is_blank);
         let payoff = match (row.number(column), self.payoff, &self.header.successors) {
             (Err(_), Some(above), Successors::Listed { next, .. })
-                if column.0 < next.0 && row.text(column)?.is_empty() =>
+                if column.0 < next.0 && is_blank(column) && is_merged() =>
             {
                 above
             }
-            (Err(_), ..) if row.text(column)?.is_empty() => {
+            (Err(_), ..) if is_blank(column) => {
                 return Err(row.error(column, "is empty; write 0, or the amount for this outcome"));
             }
             (number, ..) => number?,
@@ -152,11 +156,13 @@ pub fn table(source: impl Read) -> Result<Model, ModelError> {
     };
     while let Some(row) = table.next_row()? {
         if let Successors::Matrix(states) = &reading.header.successors
-            && let Some(error) = not_a_matrix.take()
             && let first = row.text(reading.header.state)?
+            && !first.is_empty()
+            && let Some(error) = not_a_matrix.take()
             && !states.iter().any(|(_, name)| name == first)
         {
-            return Err(error.into());
+            let cause = format!("{error}. Nor is it a matrix, as no column is headed `{first}`");
+            return Err(ModelError::Invalid(cause));
         }
         reading.add(&row)?;
         reading.builder.check_size().map_err(|error| error.at(row.line()))?;
@@ -175,6 +181,7 @@ pub fn table(source: impl Read) -> Result<Model, ModelError> {
 
 /// Reads a policy for `model` from a table with the columns `state`, `action` and, if the policy
 /// is random, `probability`. Other columns are ignored, so a table of solved values will do.
+/// A state that offers only one action needs no row.
 pub fn policy(source: impl Read, model: &Model) -> Result<Policy, ModelError> {
     let mut table = header::open(source)?;
     let (state, action) = (header::required(&table, STATE)?, header::required(&table, ACTION)?);
@@ -196,5 +203,7 @@ pub fn policy(source: impl Read, model: &Model) -> Result<Policy, ModelError> {
         }
         entries.push((x, a, p));
     }
+    let forced = (0..seen.len()).filter(|&x| !seen[x] && model.choices(x).len() == 1);
+    entries.extend(forced.flat_map(|x| model.choices(x).map(move |only| (x, only.action, 1.0))));
     Ok(Policy::random(entries))
 }
