@@ -3,7 +3,7 @@
 
 use std::io::Read;
 
-use essai_table::{Column, Row, Table};
+use essai_table::{Column, Row, Table, bare_number};
 
 use super::{Distribution, Error, MAX_FEATURE_VALUES, MAX_FEATURES, Points};
 use crate::{Labels, Model, ModelError};
@@ -47,8 +47,8 @@ pub fn features(source: impl Read, model: &Model) -> Result<Points, Error> {
         return Err(Error::TooManyFeatures);
     }
     // A first row of numbers may be pandas' numbered header, or else there is no header.
-    let mut names = columns.iter().map(|column| table.columns()[column.0].replace(',', "."));
-    let numeric = key.is_none() && names.all(|name| name.parse::<f64>().is_ok());
+    let mut names = columns.iter().map(|column| &table.columns()[column.0]);
+    let numeric = key.is_none() && names.all(|name| bare_number(name).is_some());
     let header = table.header_line();
     let unsure_of_header = |cause: essai_table::Error| match key {
         None if header > 1 => invalid(format!(

@@ -69,6 +69,9 @@ impl Model {
         check_size(states, actions)?;
         let mut draft = Draft::default();
         for state in 0..states {
+            if state % 1024 == 0 {
+                draft.dynamics.make_room().map_err(|_| ModelError::Memory(states))?;
+            }
             for action in 0..actions {
                 let rows = &mut draft.dynamics.rows;
                 let mut outcomes = Outcomes { rows, reward: 0.0, end: 0.0, offered: false };

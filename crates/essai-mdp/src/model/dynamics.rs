@@ -1,5 +1,6 @@
 //! The numbers of a model, without its names: all that a solver sees.
 
+use std::collections::TryReserveError;
 use std::ops::Range;
 
 use super::rows::Rows;
@@ -34,6 +35,17 @@ impl Dynamics {
     /// Whether any transition ends the episode.
     pub fn can_end(&self) -> bool {
         !self.rows.end.is_empty()
+    }
+
+    /// Keeps a sixteenth spare in each array, so that memory runs out here and not in a `push`,
+    /// which would abort.
+    pub fn make_room(&mut self) -> Result<(), TryReserveError> {
+        fn spare<T>(items: &mut Vec<T>) -> Result<(), TryReserveError> {
+            items.try_reserve(items.len() / 16)
+        }
+        let Rows { start, next, probability, end } = &mut self.rows;
+        [&mut self.first_pair, start, next].into_iter().try_for_each(spare)?;
+        [&mut self.reward, probability, end].into_iter().try_for_each(spare)
     }
 
     /// Closes the pair being written.

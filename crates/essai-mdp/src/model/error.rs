@@ -36,6 +36,9 @@ pub enum ModelError {
         "{0} is too large: the limits are {MAX_STATES} states and {MAX_TRANSITIONS} transitions"
     )]
     TooLarge(String),
+    /// The machine cannot hold a model of this many states.
+    #[error("there is not enough memory for a model of {0} states")]
+    Memory(usize),
     /// Any other malformed input, such as wrong shapes or bad syntax.
     #[error("{0}")]
     Invalid(String),

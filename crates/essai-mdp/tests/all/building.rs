@@ -79,3 +79,11 @@ fn the_start_is_uniform_unless_set() {
     assert!(forest.clone().with_start([(0, 2.0), (1, -1.0)]).is_err());
     assert_eq!(forest.with_start([(0, 3.0), (2, 1.0)]).unwrap().start_value(&values), 5.25);
 }
+
+#[test]
+fn numbered_states_take_names() {
+    let named = |names: &[&str]| builtin::forest(2, 0.1).unwrap().with_state_names(names);
+    assert_eq!(named(&["young", "old"]).unwrap().states().find("old"), Some(1));
+    assert_eq!(named(&["young"]).unwrap_err().to_string(), "1 names for 2 states");
+    assert_eq!(named(&["old", "old"]).unwrap_err().to_string(), "two states are named `old`");
+}
