@@ -7,8 +7,8 @@ use crate::highdim::Sparse;
 use crate::suggest::is_race;
 use crate::uniform::{self, MOST_STORED};
 use crate::{
-    Controller, Error, Grid, GridValues, Limits, Observer, Policy, Problem, Scheme, Solved, Values,
-    judge_gap,
+    Controller, Error, Gap, Grid, GridValues, Limits, Observer, Policy, Problem, Scheme, Solved,
+    Values, judge_gap,
 };
 
 const MOST_REFINEMENTS: usize = 4;
@@ -37,9 +37,9 @@ pub fn solve(problem: impl Problem + 'static) -> Result<Controller, Error> {
 
 /// Chooses a uniform grid by its [gap](Controller::gap).
 ///
-/// It starts from [`Grid::suggested_nodes`]. While the gap is over 5% it takes four times the nodes,
-/// as long as the chain has at most 8 million transitions, or 64 million if the gap is over
-/// `max_gap` and still falling.
+/// It starts from [`Grid::suggested_nodes`]. While the gap is over 5%, or the start's value is over
+/// 10% off its own return, it takes four times the nodes, as long as the chain has at most 8 million
+/// transitions, or 64 million if the gap is over `max_gap` and still falling.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Automatic {
@@ -93,11 +93,12 @@ impl Automatic {
             let policy = Policy::Greedy { scheme, values: Values::Grid(solved.values.clone()) };
             let gap = Controller::new(problem.clone(), policy)?.gap(start, observer)?;
             let checked = Checked { scheme, solved, gap: gap.size };
-            if gap.size <= Self::AIM.min(self.max_gap) {
+            let is_close = gap.size <= Self::AIM.min(self.max_gap);
+            if is_close && gap.at_start <= Gap::CLOSE {
                 return Ok(checked);
             }
             // Near a jump, the best of several holds is the one that interpolation flatters most.
-            if gap.is_overstated && !is_race(&**problem)? {
+            if !is_close && gap.is_overstated && !is_race(&**problem)? {
                 holds = Some(1);
             }
             let nodes = cells + 1;

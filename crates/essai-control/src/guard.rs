@@ -36,6 +36,22 @@ pub struct Gap {
     pub size: f64,
     /// Whether the values are the higher, where that distance was measured.
     pub is_overstated: bool,
+    /// The distance at the start, as a share of the start's own return. In a generous box that is
+    /// far below the others, and `size` does not show its error.
+    pub at_start: f64,
+}
+
+impl Gap {
+    /// The largest [`at_start`](Self::at_start) that counts as agreement.
+    pub const CLOSE: f64 = 0.1;
+
+    /// `missed` as a share of what was `earned`, where the `usual` size of a value is known.
+    ///
+    /// A return of exactly 0 has no shares, and one below a ten-thousandth of the usual is lost in the
+    /// solver's tolerance.
+    pub fn own_share(missed: f64, earned: f64, usual: f64) -> f64 {
+        share(missed.abs(), if earned == 0.0 { usual } else { earned.abs().max(1e-4 * usual) })
+    }
 }
 
 impl Controller {
@@ -83,8 +99,9 @@ impl Controller {
         let (last, usual) = (PROBES as usize, mean_size(&earned[..PROBES as usize]));
         let elsewhere = share(mean_size(&excess[..last]), usual);
         let at_start = share(excess[last].abs(), earned[last].abs().max(usual / 2.0));
+        let own = Gap::own_share(excess[last], earned[last], usual);
         let excess = if at_start > elsewhere { excess[last] } else { excess[..last].iter().sum() };
-        Ok(Gap { size: at_start.max(elsewhere), is_overstated: excess > 0.0 })
+        Ok(Gap { size: at_start.max(elsewhere), is_overstated: excess > 0.0, at_start: own })
     }
 }
 

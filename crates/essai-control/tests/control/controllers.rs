@@ -85,6 +85,21 @@ fn a_start_near_a_jump_is_refined_or_refused() {
 }
 
 #[test]
+fn a_generous_box_does_not_hide_the_error_at_the_start() {
+    let regulator = problem(json!({
+        "states": ["x", "y"], "low": ["-20", "-20"], "high": ["20", "20"], "walls": ["x", "y"],
+        "drift": ["u", "-y"], "reward": "-x^2 - y^2", "discount_rate": 0.01,
+        "actions": [[-1], [0], [1]],
+    }));
+    let start = [1.0, 1.0];
+    let first = controller(regulator.clone(), 65, suggested(&*regulator, 65));
+    let gap = first.gap(&start, &mut carry_on).unwrap();
+    assert!(gap.size < Automatic::AIM && gap.at_start > 0.1, "{gap:?}");
+    let last = Automatic::default().solve(&regulator, &start, &mut carry_on).unwrap();
+    assert!(last.solved.values.grid().nodes()[0] > 65);
+}
+
+#[test]
 fn the_double_integrator_earns_nearly_its_closed_form_from_anywhere() {
     let race = builtin::DoubleIntegrator::default();
     let (rollout, rng) = (Rollout::suggested(&race, None).unwrap(), &mut Pcg64::seed_from_u64(0));

@@ -1,6 +1,6 @@
 //! What is reported of a controller: its error, its rollouts, its answers and its file.
 
-use essai_control::{Controller, Domain, Episode, Error, Mean, Problem, Rollout, accuracy};
+use essai_control::{Controller, Domain, Episode, Error, Gap, Mean, Problem, Rollout, accuracy};
 use essai_sweep::{Failure, Input, Inputs, Invalid, Outcome, Run, Table};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -13,8 +13,6 @@ use super::{failure, figures, readers, refusal};
 pub(super) const MOST_TABLE_ROWS: usize = 3_000_000;
 /// The most decisions that all rollouts together may keep.
 const MOST_KEPT: f64 = 2e7;
-/// The share of the value by which the return may miss it without a note.
-const MOST_MISSED: f64 = 0.15;
 
 /// What a method found.
 pub(super) struct Found {
@@ -177,16 +175,18 @@ impl AssessKeys {
         let is_whole = lifetimes >= 5.0 || episodes.iter().all(|episode| episode.ended);
         let (earned, error) = mean_return(episodes)?;
         let error = error.or((domain.noises == 0).then_some(0.0))?;
-        // A value near 0 is judged by the size of those along the box's diagonal.
+        // The values along the box's diagonal tell their usual size.
         let diagonal = (1..=9).map(|tenth| {
             let x: Vec<f64> = domain.axes.iter().map(|a| a.at(f64::from(tenth) / 10.0)).collect();
             values.value(&x).abs()
         });
-        let size = promised.abs().max(diagonal.sum::<f64>() / 9.0);
-        (is_whole && (promised - earned).abs() > MOST_MISSED * size + 3.0 * error).then(|| {
+        let missed = ((promised - earned).abs() - 3.0 * error).max(0.0);
+        let share = Gap::own_share(missed, earned, diagonal.sum::<f64>() / 9.0);
+        (is_whole && share > Gap::CLOSE).then(|| {
             format!(
                 "The start's value is {promised:.4}, but the controller earns {earned:.4} from \
-                 there: the solution is rough here. See whether a finer one brings them together."
+                 there: the solution is rough here. A smaller box or a finer solution may bring \
+                 them together."
             )
         })
     }
