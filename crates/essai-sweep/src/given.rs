@@ -56,7 +56,13 @@ pub(crate) enum Origin {
 impl Origin {
     pub fn error(&self, message: impl Display) -> Error {
         Error::Usage(match self {
-            Self::Flag(typed) => format!("{typed}: {message}"),
+            Self::Flag(typed) => {
+                // An error in a file begins with its path, which the flag has just given.
+                let message = message.to_string();
+                let path = typed.split_once(' ').map(|(_, value)| format!("{value}: "));
+                let cause = path.and_then(|path| message.strip_prefix(&path));
+                format!("{typed}: {}", cause.unwrap_or(&message))
+            }
             Self::Config(document, span) => {
                 let snippet = Snippet::source(&document.text)
                     .path(document.path.to_string_lossy())

@@ -72,6 +72,7 @@ fn refusals_and_failures_have_their_status() {
         ("forest --discount 0.9 --start 3", 2, "unknown state `3`"),
         ("forest --discount 0.9 --criterion average", 2, "take no discount"),
         ("bad.csv --discount 0.9", 2, "bad.csv: line 3: state `=in`, action `play`"),
+        ("forest --discount 0.9 --policy bad.csv", 2, "--policy bad.csv: line "),
         ("maze --discount 0.99 --max-sweeps 3", 1, "not converged"),
     ] {
         let (found, text) = folder.solve(arguments).unwrap_err();
