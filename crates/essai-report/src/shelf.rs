@@ -40,6 +40,10 @@ fn line(digest: impl std::fmt::Display, name: &str) -> String {
     format!("{digest} {name}")
 }
 
+fn ledger(folder: &Path) -> String {
+    fs::read_to_string(folder.join(LEDGER)).unwrap_or_default()
+}
+
 /// `stem`, then `stem-2`, `stem-3` and so on.
 fn numbered(stem: &str) -> impl Iterator<Item = String> {
     [stem.to_owned()].into_iter().chain((2..).map(move |number| format!("{stem}-{number}")))
@@ -58,8 +62,7 @@ impl Shelf {
             line.split_once(' ')
                 .is_some_and(|(hash, name)| is_plain(name) && !inputs.contains(hash))
         };
-        let ledger = fs::read_to_string(folder.join(LEDGER)).unwrap_or_default();
-        let listed = ledger.lines().filter(is_valid).map(str::to_owned).collect();
+        let listed = ledger(&folder).lines().filter(is_valid).map(str::to_owned).collect();
         Self { name, folder, listed, state: RefCell::default() }
     }
 
@@ -94,8 +97,15 @@ impl Shelf {
         for ((extension, digest), content) in EXTENSIONS.into_iter().zip(digests).zip(contents) {
             let name = format!("{stem}.{extension}");
             let line = line(digest, &name);
-            // Listed first, so that a kill leaves no file of ours unknown.
             if !self.listed.contains(&line) {
+                // A user's copy that holds just this will do for the page, and stays theirs. The
+                // ledger is read again, as another process may be writing the same report.
+                if self.found(&name) == Some(digest)
+                    && !ledger(&self.folder).lines().any(|it| it == line)
+                {
+                    continue;
+                }
+                // Listed first, so that a kill leaves no file of ours unknown.
                 self.list(&line).map_err(Error::io(&self.folder.join(LEDGER)))?;
             }
             write_if_changed(&self.folder.join(name), &content)?;

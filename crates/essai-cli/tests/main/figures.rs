@@ -79,6 +79,22 @@ fn a_single_run_keeps_every_point_and_cell() {
 }
 
 #[test]
+fn a_users_copy_stays_theirs_though_a_report_would_write_the_same_there() {
+    let lab = Lab::with_config("params.data = 'one'\ngrid.size = [1, 2]");
+    lab.ok("sweep a.toml");
+    let [edited, backup] = ["", "-2"].map(|it| format!("{FIGURES}/score-by-size{it}.svg"));
+    let original = lab.read(&edited);
+    lab.write(&backup, &original);
+    lab.write(&edited, "edited");
+    lab.ok("report results/a");
+
+    lab.config("a.toml", "params.data = 'one'\ngrid.size = [1, 2, 3]");
+    lab.ok("sweep a.toml");
+    assert_eq!(lab.read(&backup), original);
+    assert!(lab.read("results/a/report.html").contains("figures/score-by-size-3.svg"));
+}
+
+#[test]
 fn stale_figures_go_but_nothing_that_a_user_made_or_edited() {
     let lab = Lab::with_config("params.data = 'one'\ngrid.size = [1, 2]");
     lab.ok("sweep a.toml");
