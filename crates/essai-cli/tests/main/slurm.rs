@@ -275,9 +275,6 @@ fn a_search_draws_and_finds_the_same_as_here_whether_it_waits_or_detaches() {
 fn a_detached_search_has_one_sequel_which_does_not_bring_back_cancelled_tasks() {
     let lab =
         lab("params.data = 'one'\nsearch = { trials = 24, space.size = { from = 0, to = 99 } }");
-    let sequel = |ended: &Ended| {
-        ended.stderr.split_once("and job ").unwrap().1.split(' ').next().unwrap().to_owned()
-    };
     let [first, again] = [(); 2].map(|()| lab.ok("sweep a.toml --slurm --detach --sbatch=--hold"));
     assert_eq!(sequel(&first), sequel(&again));
     slurm("scancel", &[&jobs(&first)[0]]);
@@ -285,4 +282,24 @@ fn a_detached_search_has_one_sequel_which_does_not_bring_back_cancelled_tasks() 
     await_end(&sequel(&first));
     let status = lab.ok("status results").says(&["24 pending"]);
     assert!(!status.stdout.contains("Slurm job") && lab.started().is_empty());
+}
+
+#[test]
+#[ignore = "needs a Slurm cluster from .ci/local-slurm"]
+fn a_detached_search_goes_on_after_tasks_that_were_submitted_again() {
+    let lab =
+        lab("params.data = 'one'\nsearch = { trials = 24, space.size = { from = 0, to = 99 } }");
+    let first = lab.ok("sweep a.toml --slurm --detach --sbatch=--hold");
+    slurm("scancel", &[&jobs(&first)[0]]);
+    await_end(&jobs(&first)[0]);
+    let again = lab.ok("sweep a.toml --slurm --detach --sbatch=--hold");
+    assert_ne!(sequel(&first), sequel(&again));
+    let awaited = slurm("squeue", &["--noheader", "--format=%E", "--job", &sequel(&again)]);
+    assert!(awaited.contains(&format!("afterany:{}", jobs(&again)[0])), "{awaited}");
+    lab.ok("cancel results");
+}
+
+/// The id of the job that will submit the next round.
+fn sequel(ended: &Ended) -> String {
+    ended.stderr.split_once("and job ").unwrap().1.split(' ').next().unwrap().to_owned()
 }

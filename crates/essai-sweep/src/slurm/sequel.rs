@@ -16,6 +16,9 @@ const FILE: &str = "round.json";
 struct Round {
     /// The name of the manifest of the round that it follows.
     after: String,
+    /// The ids of the jobs that it waits for.
+    #[serde(default)]
+    awaits: Vec<String>,
     options: Options,
 }
 
@@ -31,20 +34,29 @@ fn latest(store: &Store) -> Result<String, Error> {
 
 impl Cluster {
     /// Submits a job that waits for the queued tasks of `sweep`, and then runs [`ROUND_COMMAND`].
-    /// Gives its id, or that of one that is queued for this round already.
+    /// Gives its id, or that of one that waits for them all already.
     pub fn submit_sequel(&self, sweep: &Sweep, options: &Options) -> Result<String, Error> {
         let (after, mut jobs) = (latest(&sweep.store)?, Job::all_in(sweep.folder())?);
         jobs.retain(|job| !job.is_cancelled());
         let tasks = commands::queue(&jobs)?;
-        let follows = |job: &Job| Round::of(job).is_some_and(|round| round.after == after);
-        if let Some(task) = tasks.iter().find(|it| it.state == "PENDING" && follows(&jobs[it.job]))
+        let awaits = Queued::of(&tasks).jobs;
+        // One that knows nothing of tasks submitted since would start before they end, and give up.
+        let follows = |job: &Job, id: &String| {
+            Round::of(job).is_some_and(|round| {
+                round.after == after
+                    && awaits.iter().all(|it| it == id || round.awaits.contains(it))
+            })
+        };
+        if let Some(task) =
+            tasks.iter().find(|it| it.state == "PENDING" && follows(&jobs[it.job], &it.id))
         {
             return Ok(task.id.clone());
         }
         let job = Job::freeze(sweep, &[&[]], options.threads(), ROUND_COMMAND)?;
-        let round = serde_json::to_vec(&Round { after, options: options.clone() });
+        let ids = awaits.join(":");
+        let round = serde_json::to_vec(&Round { after, awaits, options: options.clone() });
         write_durably(&job.folder.join(FILE), &round.expect("options have a JSON form"))?;
-        let (mut options, ids) = (options.clone(), Queued::of(&tasks).jobs.join(":"));
+        let mut options = options.clone();
         options.sbatch.extend((!ids.is_empty()).then(|| format!("--dependency=afterany:{ids}")));
         commands::submit(&job, None, &options)
     }
