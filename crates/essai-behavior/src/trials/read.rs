@@ -153,8 +153,8 @@ impl Reader<'_> {
             }
         }
         // Software often leaves the rest of a missed trial's row empty too.
-        let before = self.subject(raw, name, row)?.trials.last().map(|trial| trial.record);
-        let before = before.filter(|_| choice.is_none());
+        let last = self.subject(raw, name, row)?.trials.last().map(|trial| trial.record);
+        let before = last.filter(|_| choice.is_none());
         let lacks =
             |column: Option<Column>| before.filter(|_| column.is_some_and(|at| row.is_missing(at)));
         record.session = match lacks(columns.session) {
@@ -165,6 +165,20 @@ impl Reader<'_> {
             Some(before) => before.block,
             None => label(&mut raw.blocks, row, columns.block)?,
         };
+        // A blank would start a session or a block of its own. A whole phase may lack a block, but
+        // one row with a label and then none is how merged cells are saved.
+        if let Some(last) =
+            last.filter(|it| (it.session, it.block) != (record.session, record.block))
+        {
+            let earlier = raw.subjects[raw.current].trials.iter().nth_back(1).map(|it| it.record);
+            let was_alone = earlier.is_none_or(|it| it.block != last.block);
+            let session = columns.session.filter(|_| last.session != record.session);
+            let block = columns.block.filter(|_| last.block != record.block && was_alone);
+            if let Some(column) = session.into_iter().chain(block).find(|&at| row.is_missing(at)) {
+                let cause = "is missing, though the row before has one; fill in every row";
+                return Err(row.error(column, cause).into());
+            }
+        }
         let number = columns.trial.and_then(|column| row.number(column).ok()).unwrap_or(f64::NAN);
         let payoffs =
             columns.payoffs.iter().map(|(column, _)| row.number(*column).unwrap_or(f64::NAN));
@@ -215,7 +229,8 @@ impl Reader<'_> {
             let [was, is] = [subject.group, group].map(|at| &raw.groups.names[at as usize]);
             let cause = format!(
                 "subject `{name}` was in group `{was}` and is now in `{is}`; give each subject a \
-                 name of their own or, if this is one subject, set `group` to `none`"
+                 name of their own or, if this is one subject, set `group` to `none`; what varies \
+                 within subjects, as a dose does, goes in `by`"
             );
             return Err(Error::line(row.line(), cause));
         }

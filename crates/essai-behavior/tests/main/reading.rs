@@ -283,3 +283,22 @@ fn several_columns_cross_into_levels_and_accents_are_one_spelling() {
     let [zoe] = trials.subjects() else { panic!("{trials:?}") };
     assert_eq!(zoe.records.iter().map(|record| record.level).collect::<Vec<_>>(), [2, 1, 0, 1]);
 }
+
+#[test]
+fn merged_cells_do_not_pass_for_further_sessions_or_blocks() {
+    let table = |column: &str, cells: [&str; 4]| {
+        let rows = cells.iter().zip([1, 2, 2, 1]).map(|(cell, arm)| format!("A,{cell},{arm},1\n"));
+        format!("subject,{column},choice,reward\n{}", rows.collect::<String>())
+    };
+    for (column, cells, line) in [
+        ("session", ["1", "", "2", ""], 3),
+        ("session", ["1", "1", "n/a", "1"], 4),
+        ("block", ["1", "", "2", ""], 3),
+    ] {
+        let told = refusal(&table(column, cells));
+        assert!(told.starts_with(&format!("line {line}, column `{column}`")), "{told}");
+    }
+    for (column, cells) in [("session", ["", "", "1", "1"]), ("block", ["1", "1", "", ""])] {
+        assert_eq!(choices(&read(&table(column, cells))).len(), 4);
+    }
+}
