@@ -1,11 +1,14 @@
 //! Subjects that never were: a model playing a bandit task.
 
 use std::collections::BTreeMap;
+use std::mem::take;
+use std::sync::Arc;
 
 use essai_bandit::{Schedule, Task};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
+use crate::trace::LANES;
 use crate::{
     Candidates, Constraints, Dataset, Design, Error, Free, Likelihood, MAX_ARMS, Model, Record,
     Subject, Trials,
@@ -13,6 +16,8 @@ use crate::{
 
 /// The most trials, times the number of arms, in a cohort.
 const MAX_CELLS: usize = 50_000_000;
+/// About as many are laid out for the model at once, which takes several times their own memory.
+const CELLS_AT_ONCE: usize = 200_000;
 
 /// A simulated experiment.
 #[derive(Clone, Debug)]
@@ -74,12 +79,23 @@ impl Cohort {
 
     /// Draws the subjects, and lets them play.
     pub fn simulate<G: Rng + ?Sized>(&self, rng: &mut G) -> Result<Simulated, Error> {
+        let cells = self.sessions.saturating_mul(self.trials).saturating_mul(self.task.arms());
+        self.simulate_by((CELLS_AT_ONCE / cells.max(1) / LANES).max(1) * LANES, rng)
+    }
+
+    /// The result does not depend on how many subjects play `at_once`.
+    fn simulate_by<G: Rng + ?Sized>(
+        &self,
+        at_once: usize,
+        rng: &mut G,
+    ) -> Result<Simulated, Error> {
         let design = Design { reward_scale: Some(1.0), ..Design::default() };
-        let blank = Dataset::new(self.schedule(rng)?, design)?;
+        let schedule = Arc::new(self.schedule(rng)?);
+        let blank = Dataset::new(Arc::clone(&schedule), design)?;
         // Fixing the medians checks their names and ranges.
         let fixed = Constraints { fixed: self.medians.clone(), ..Constraints::default() };
         Candidates::new(std::slice::from_ref(&self.model), &blank, &fixed)?;
-        let likelihood = Likelihood::new(&self.model, &blank, &Constraints::default())?;
+        let free = Likelihood::new(&self.model, &blank, &Constraints::default())?.free;
         let mut draw = |free: &Free| {
             let median = self.medians.get(free.name()).copied().unwrap_or(free.guess());
             let shift = self.spread * rng.sample::<f64, _>(StandardNormal);
@@ -92,11 +108,47 @@ impl Cohort {
             if free.parameter.whole { value.round() } else { value }
         };
         let values: Vec<Vec<f64>> =
-            (0..self.subjects).map(|_| likelihood.free.iter().map(&mut draw).collect()).collect();
-        let mut trials = likelihood.simulate(&values, rng)?.trials().clone();
-        // A lab sees only the reward of the chosen option.
-        trials.subjects.iter_mut().for_each(|subject| subject.payoffs = Vec::new());
-        Ok(Simulated { trials, free: likelihood.free, values })
+            (0..self.subjects).map(|_| free.iter().map(&mut draw).collect()).collect();
+
+        let design = Design { win_above: Some(blank.win_above()), ..design };
+        drop(blank);
+        let mut trials = Arc::unwrap_or_clone(schedule);
+        let mut subjects = take(&mut trials.subjects);
+        for (subjects, values) in subjects.chunks_mut(at_once).zip(values.chunks(at_once)) {
+            let some =
+                Trials { subjects: subjects.iter_mut().map(take).collect(), ..trials.clone() };
+            subjects.swap_with_slice(&mut self.play(some, design, values, rng)?);
+        }
+        Ok(Simulated { trials: Trials { subjects, ..trials }, free, values })
+    }
+
+    /// The subjects of `schedule`, with the model's choices and what those paid.
+    fn play<G: Rng + ?Sized>(
+        &self,
+        schedule: Trials,
+        design: Design,
+        values: &[Vec<f64>],
+        rng: &mut G,
+    ) -> Result<Vec<Subject>, Error> {
+        let (schedule, mut choices) = (Arc::new(schedule), Vec::new());
+        let data = Dataset::new(Arc::clone(&schedule), design)?;
+        Likelihood::new(&self.model, &data, &Constraints::default())?.replay(
+            values,
+            1,
+            rng,
+            |_, play| choices.push(play.choices),
+        )?;
+        drop(data);
+        let mut subjects = Arc::unwrap_or_clone(schedule).subjects;
+        for (subject, choices) in subjects.iter_mut().zip(choices) {
+            // A lab sees only the reward of the chosen option.
+            let payoffs = take(&mut subject.payoffs);
+            let draws = choices.into_iter().zip(payoffs.chunks(self.task.arms()));
+            for (record, (choice, payoffs)) in subject.records.iter_mut().zip(draws) {
+                (record.choice, record.reward) = (choice, payoffs[usize::from(choice)]);
+            }
+        }
+        Ok(subjects)
     }
 
     /// Checks the sizes and the spread, without simulating anything.
@@ -139,7 +191,10 @@ impl Cohort {
         let mut subject = |name| {
             let (mut subject, mut bandit) =
                 (Subject { name, ..Subject::default() }, self.task.start(rng));
-            for index in 0..self.sessions * self.trials {
+            let count = self.sessions * self.trials;
+            subject.records.reserve_exact(count);
+            subject.payoffs.reserve_exact(count * arms);
+            for index in 0..count {
                 let (session, block) = (index / self.trials, index / length);
                 let best = bandit
                     .means()
@@ -175,5 +230,24 @@ impl Cohort {
             )],
             ..Trials::default()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+    use rand_pcg::Pcg64;
+
+    use super::*;
+
+    #[test]
+    fn subjects_play_the_same_in_batches_of_any_size() {
+        let cohort = Cohort { subjects: 7, sessions: 2, ..Cohort::rats().unwrap() };
+        let records = |at_once| {
+            let simulated = cohort.simulate_by(at_once, &mut Pcg64::seed_from_u64(1)).unwrap();
+            simulated.trials.records().copied().collect::<Vec<_>>()
+        };
+        assert_eq!(records(3).len(), 7 * 2 * 96);
+        assert_eq!(records(3), records(7));
     }
 }

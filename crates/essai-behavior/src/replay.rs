@@ -158,7 +158,7 @@ impl Likelihood<'_> {
     }
 
     /// Lets the model play each subject's trials `repeats` times, and hands over every play.
-    fn replay<G: Rng + ?Sized>(
+    pub(crate) fn replay<G: Rng + ?Sized>(
         &self,
         parameters: &[Vec<f64>],
         repeats: usize,

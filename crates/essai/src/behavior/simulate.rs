@@ -102,11 +102,11 @@ impl Experiment for Simulate {
             stats::mean(records().map(|record| f64::from(record.best == Some(record.choice)))),
         );
         outcome.metric("reward", stats::mean(records().map(|record| record.reward)));
-        if !run.wants_tables() {
-            outcome.note("To keep the trials, give `--out`.");
-        }
         let truth = tables::who(Table::new("truth"), &trials, 0..values.len());
-        outcome.table(table(&trials));
+        match run.wants_tables() {
+            true => outcome.table(table(&trials)),
+            false => outcome.note("To keep the trials, give `--out`."),
+        };
         outcome.table(free.iter().enumerate().fold(truth, |truth, (at, free)| {
             truth.column(free.label(), cells(&values, |own| own[at]))
         }));
