@@ -123,6 +123,9 @@ pub struct Lines {
     /// Whether a unit is as long on both axes.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub to_scale: bool,
+    /// The categories that stand at x = 0, 1 and so on; or nothing, if x is a number.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub categories: Vec<String>,
     /// The curves.
     pub series: Vec<Series>,
 }
@@ -151,6 +154,12 @@ impl Lines {
     /// Makes a unit as long on both axes, as on a map. A curve may then double back.
     pub fn to_scale(self) -> Self {
         Self { to_scale: true, ..self }
+    }
+
+    /// Names x = 0, 1 and so on. A point belongs to the nearest name, so it may be set a little to
+    /// one side. Bands become error bars, and x is neither on a log scale nor to scale.
+    pub fn categories(self, names: Vec<String>) -> Self {
+        Self { categories: names, log_x: false, to_scale: false, ..self }
     }
 
     /// Puts x on a log scale.

@@ -14,6 +14,8 @@ const MAX_TICKS: usize = 7;
 pub(super) struct Axis {
     log: bool,
     percent: bool,
+    /// Whether its ticks get names, which are not ours to write, in place of numbers.
+    named: bool,
     /// The ends, after any logarithm.
     span: Range<f64>,
     ticks: Vec<f64>,
@@ -32,7 +34,13 @@ impl Axis {
         };
         let span = low - margin..high + margin;
         let ticks = if log { log_ticks(&span) } else { linear_ticks(span.clone()) };
-        Self { log, percent, span, ticks }
+        Self { log, percent, named: false, span, ticks }
+    }
+
+    /// An axis of `count` equal slots, around 0, 1 and so on. Every `stride`-th has a tick.
+    pub fn slots(count: usize, stride: usize) -> Self {
+        let ticks = (0..count).step_by(stride).map(|at| at as f64).collect();
+        Self { log: false, percent: false, named: true, span: -0.5..count as f64 - 0.5, ticks }
     }
 
     /// Marks these values instead, if they are few and far enough apart to label.
@@ -65,6 +73,7 @@ impl Axis {
         let digits = if self.log { 3 } else { 11 };
         let is_vast = self.range().start <= -1e6 || self.range().end >= 1e6;
         match value.abs() {
+            _ if self.named => String::new(),
             _ if self.percent => format!("{}%", significant(100.0 * value, digits)),
             size if size >= 1e5 && is_vast && value % 1e4 == 0.0 => format!("{value:e}"),
             _ => significant(value, digits),

@@ -7,6 +7,7 @@ use maud::{Markup, PreEscaped, html};
 use plotters::prelude::*;
 
 use super::axis::Axis;
+use super::categories::Categories;
 use super::numbers::{self, Reading, or, repeated};
 use super::svg::{self, FONT, LINE, Picture, WIDTH};
 use super::{INK, Plot, Rgb, extent};
@@ -135,10 +136,15 @@ impl Chart {
 
     fn numbers(&self, labels: &Lines) -> essai_sweep::Table {
         let curves = self.curves.iter();
+        let xs = curves.clone().flat_map(|it| it.series.x.iter().copied());
+        let xs = match Categories::new(&labels.categories) {
+            Some(categories) => categories.column(xs),
+            None => xs.collect(),
+        };
         let keys = vec![
             ("setting", repeated(curves.clone().map(|it| (&*it.setting, it.series.x.len())))),
             ("series", repeated(curves.clone().map(|it| (&*it.series.name, it.series.x.len())))),
-            (or(&labels.x_label, "x"), curves.clone().flat_map(|it| it.series.x.clone()).collect()),
+            (or(&labels.x_label, "x"), xs),
         ];
         numbers::table(keys, &labels.y_label, curves.flat_map(Curve::readings))
     }
@@ -147,6 +153,7 @@ impl Chart {
 /// The axes that several charts share, so that they can be compared by eye.
 pub(crate) struct Frame<'a> {
     labels: &'a Lines,
+    categories: Option<Categories<'a>>,
     x: Axis,
     y: Axis,
 }
@@ -167,11 +174,15 @@ impl<'a> Frame<'a> {
         let all = || charts.iter().flat_map(|chart| &chart.curves).map(|curve| &curve.series);
         let points = || all().flat_map(points).filter(|&point| fits(labels, point));
         let (low, high) = extent(points().map(|point| point.1))?;
-        // A band from two or three seeds can be vast; it may not flatten the curves.
+        let categories = Categories::new(&labels.categories);
+        // A band from two or three seeds can be vast; it may not flatten the curves. An error bar
+        // that was cut short would pass for a whole one.
         let edges = all().flat_map(|series| series.low.iter().chain(&series.high)).copied();
         let (least, most) = match labels.log_y {
             true => (low / 3.0, high * 3.0),
-            false if high > low => (low - 0.5 * (high - low), high + 0.5 * (high - low)),
+            false if high > low && categories.is_none() => {
+                (low - 0.5 * (high - low), high + 0.5 * (high - low))
+            }
             false => (f64::MIN, f64::MAX),
         };
         let (least, most) = if labels.percent {
@@ -181,6 +192,10 @@ impl<'a> Frame<'a> {
         };
         let y = extent(edges.map(|edge| edge.clamp(least, most)).chain([low, high]))?;
 
+        if let Some(x) = categories.as_ref().map(Categories::axis) {
+            let y = Axis::new(y, labels.log_y, labels.percent);
+            return Some(Self { labels, categories, x, y });
+        }
         let mut xs: Vec<f64> = points().map(|point| point.0).collect();
         xs.sort_by(f64::total_cmp);
         xs.dedup();
@@ -188,13 +203,14 @@ impl<'a> Frame<'a> {
             let (x, y) = to_scale((xs[0], xs[xs.len() - 1]), y);
             return Some(Self {
                 labels,
+                categories,
                 x: Axis::new(x, false, false).within(700.0),
                 y: Axis::new(y, false, false),
             });
         }
         let x =
             Axis::new((xs[0], xs[xs.len() - 1]), labels.log_x, false).marking(&xs).within(700.0);
-        Some(Self { labels, x, y: Axis::new(y, labels.log_y, labels.percent) })
+        Some(Self { labels, categories, x, y: Axis::new(y, labels.log_y, labels.percent) })
     }
 
     /// Whether what `own` frames would still be legible on these wider axes.
@@ -202,8 +218,16 @@ impl<'a> Frame<'a> {
         own.x.length() > 0.8 * self.x.length() && own.y.length() > 0.4 * self.y.length()
     }
 
+    fn reach(&self) -> f64 {
+        self.categories.as_ref().map_or(0.0, Categories::reach)
+    }
+
+    fn height(&self) -> f64 {
+        f64::from(SIZE.1) + self.reach()
+    }
+
     pub fn draw(&self, chart: &Chart) -> Plot {
-        let (drawing, key) = (self.drawing(chart), chart.key(SIZE.1.into()));
+        let (drawing, key) = (self.drawing(chart), chart.key(self.height()));
         let picture = Picture { height: key.height, body: html! { (drawing) (key.body) } };
         Plot { shown: self.shown(chart, &drawing), picture, numbers: chart.numbers(self.labels) }
     }
@@ -216,7 +240,7 @@ impl<'a> Frame<'a> {
         });
         html! {
             svg.chart role="img" aria-label={ (self.labels.y_label) " against " (self.labels.x_label) }
-                viewBox={ "0 0 " (SIZE.0) " " (SIZE.1) } fill=(INK) { (drawing) }
+                viewBox={ "0 0 " (SIZE.0) " " (self.height()) } fill=(INK) { (drawing) }
             @if !chart.legend.is_empty() {
                 ul.legend {
                     @for Entry { name, colour, stroke } in &chart.legend {
@@ -242,6 +266,7 @@ impl<'a> Frame<'a> {
             true => (SIZE.0 - 36 - SCALED_PLOT.0, 36),
             false => (60 + self.y.widest_label() as u32, self.x.overhang(600.0).max(20.0) as u32),
         };
+        let left = left.max(self.reach() as u32);
         let mut file = String::new();
         self.plot(chart, (left, right), &mut file).expect("drawing into a string cannot fail");
         let inside =
@@ -259,7 +284,10 @@ impl<'a> Frame<'a> {
         let (middle, height) = (f64::from(left + SIZE.0 - right) / 2.0, f64::from(SCALED_PLOT.1));
         html! {
             g stroke-linejoin="round" stroke-linecap="round" { (PreEscaped(inside)) }
-            (svg::label(svg::text, (middle, f64::from(SIZE.1) - 18.0), &self.labels.x_label, 2.0 * (WIDTH - middle)))
+            @if let Some(categories) = &self.categories {
+                (categories.draw((left.into(), (SIZE.0 - right).into()), 14.0 + height))
+            }
+            (svg::label(svg::text, (middle, self.height() - 18.0), &self.labels.x_label, 2.0 * (WIDTH - middle)))
             (svg::label(svg::upright, (18.0, 14.0 + height / 2.0), &self.labels.y_label, height + 20.0))
         }
     }
@@ -339,11 +367,12 @@ impl<'a> Frame<'a> {
             for stretch in
                 edges.split(|&(x, low, high)| !fits(self.labels, (x, high)) || low.is_nan())
             {
-                if series.points_only || stretch.len() == 1 {
+                if series.points_only || stretch.len() == 1 || self.categories.is_some() {
+                    let ink = if self.categories.is_some() { 1.0 } else { 0.4 };
                     let bar = |&(x, low, high)| {
                         PathElement::new(
                             [(x, low), (x, high)],
-                            rgb(*colour).mix(0.4).stroke_width(4),
+                            rgb(*colour).mix(ink).stroke_width(4),
                         )
                     };
                     area.draw_series(stretch.iter().map(bar))?;
@@ -375,7 +404,10 @@ impl<'a> Frame<'a> {
                         if all.len() > 200 { 4 } else { 7 },
                         colour.mix(0.6).filled(),
                     ))?;
-                } else if all.len() <= MARKED_POINTS || stretch.len() == 1 {
+                } else if all.len() <= MARKED_POINTS
+                    || stretch.len() == 1
+                    || self.categories.is_some()
+                {
                     area.draw_series(dots(8, colour.filled()))?;
                     if *stroke != Stroke::Solid {
                         area.draw_series(dots(5, WHITE.filled()))?;

@@ -2,6 +2,7 @@
 
 mod axis;
 pub(crate) mod bars;
+mod categories;
 pub(crate) mod gallery;
 pub(crate) mod heatmap;
 pub(crate) mod lines;

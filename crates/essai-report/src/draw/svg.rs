@@ -55,8 +55,13 @@ pub(super) fn text((x, y): (f64, f64), content: &str) -> Markup {
 }
 
 /// The same, reading upwards.
-pub(super) fn upright((x, y): (f64, f64), content: &str) -> Markup {
-    let place = format!("translate({} {}) rotate(-90)", short(x), short(y));
+pub(super) fn upright(at: (f64, f64), content: &str) -> Markup {
+    turned(at, 90, content)
+}
+
+/// The same, turned anticlockwise.
+pub(super) fn turned((x, y): (f64, f64), degrees: u8, content: &str) -> Markup {
+    let place = format!("translate({} {}) rotate(-{degrees})", short(x), short(y));
     html! { text transform=(place) dy=".35em" { (content) } }
 }
 

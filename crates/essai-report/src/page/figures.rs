@@ -151,7 +151,7 @@ pub(super) fn section(summary: &Summary, shelf: &Shelf) -> Result<Markup, Error>
 fn averaged(seeds: &[(u64, Figure)]) -> Option<Averaged> {
     macro_rules! all {
         ($variant:path) => {
-            &seeds
+            seeds
                 .iter()
                 .filter_map(|it| if let $variant(it) = &it.1 { Some(it) } else { None })
                 .collect::<Vec<_>>()
@@ -162,16 +162,19 @@ fn averaged(seeds: &[(u64, Figure)]) -> Option<Averaged> {
         Figure::Lines(first) => {
             let mut labels = first.clone();
             labels.series = Vec::new();
-            Averaged::Lines(labels, average::series(all!(Figure::Lines)))
+            // The same x means something else under other names.
+            let mut alike = all!(Figure::Lines);
+            alike.retain(|it| it.categories == first.categories);
+            Averaged::Lines(labels, average::series(&alike))
         }
         Figure::Bars(first) => {
             let bar = |(name, estimate)| Bar { name, estimate, marks: Vec::new() };
             Averaged::Bars(
                 first.clone(),
-                average::bars(all!(Figure::Bars)).into_iter().map(bar).collect(),
+                average::bars(&all!(Figure::Bars)).into_iter().map(bar).collect(),
             )
         }
-        Figure::Heatmap(first) => match average::heatmap(all!(Figure::Heatmap)) {
+        Figure::Heatmap(first) => match average::heatmap(&all!(Figure::Heatmap)) {
             Some((mean, cells)) => Averaged::Heatmap(mean, cells, None),
             None => {
                 let (own, cells) = average::heatmap(&[first])?;
@@ -194,10 +197,14 @@ fn draw(summary: &Summary, settings: &[(usize, Averaged)]) -> Vec<Draft> {
             [summary.describe(row, &summary.factors)].into_iter().filter(|it| !it.is_empty());
         parts.chain(seed.map(|seed| format!("seed {seed}"))).collect::<Vec<_>>().join(", ")
     };
-    let (mut curves, mut all_bars, mut maps) = (IndexMap::new(), Vec::new(), Vec::new());
+    // Only settings with the same categories can share axes.
+    let mut curves: IndexMap<&[String], IndexMap<_, _>> = IndexMap::new();
+    let (mut all_bars, mut maps) = (Vec::new(), Vec::new());
     for (row, figure) in settings {
         match figure {
-            Averaged::Lines(labels, series) => drop(curves.insert(*row, (labels, &series[..]))),
+            Averaged::Lines(labels, series) => {
+                curves.entry(&labels.categories).or_default().insert(*row, (labels, &series[..]));
+            }
             Averaged::Bars(_, own) => all_bars.extend(own),
             Averaged::Heatmap(map, ..) => maps.push(map),
             Averaged::Listing(..) | Averaged::Gallery(_) => {}
@@ -205,7 +212,7 @@ fn draw(summary: &Summary, settings: &[(usize, Averaged)]) -> Vec<Draft> {
     }
     let colours = heatmap::scale(maps.iter().copied());
 
-    let mut drawn = lines(summary, &curves);
+    let mut drawn: Vec<_> = curves.values().flat_map(|alike| lines(summary, alike)).collect();
     drawn.extend(settings.iter().filter_map(|(row, figure)| match figure {
         Averaged::Lines(..) => None,
         Averaged::Bars(Bars { label, shares, percent, .. }, bars) => {

@@ -1,10 +1,21 @@
 //! One model's estimates: over all subjects, by group and by level.
 
+use std::cmp::Ordering;
+
 use essai_behavior::{Contrast, Estimate, Fit, GroupMean, Trials, stats};
 use essai_sweep::{Lines, Outcome, Series, Table};
+use essai_table::bare_number;
 
 use super::cells;
 use super::estimate::{Estimates, Fitted};
+
+/// The usual names of a control group or level.
+const CONTROLS: [&str; 11] = [
+    "baseline", "control", "ctrl", "placebo", "pre", "sal", "saline", "sham", "veh", "vehicle",
+    "wt",
+];
+/// Each unjoined mean is a series, of which a report draws only so many.
+const MAX_UNJOINED: usize = 24;
 
 /// Adds the metrics, warnings, tables and figures. `by` names the column of levels.
 pub fn add(model: &Fitted, trials: &Trials, by: Option<&str>, outcome: &mut Outcome) {
@@ -112,15 +123,21 @@ fn distribution(name: &str, mut values: Vec<f64>) -> Lines {
         .line("", shares.zip(values.iter().copied()))
 }
 
-/// Where labels stand along an axis, and its title. Words stand at 1, 2 and so on.
-fn axis(title: &str, labels: &[String]) -> (Vec<f64>, String) {
-    let numbers: Option<Vec<f64>> =
-        labels.iter().map(|label| essai_table::bare_number(label)).collect();
-    numbers.map(|numbers| (numbers, title.to_owned())).unwrap_or_else(|| {
-        let key: Vec<_> =
-            labels.iter().zip(1..).map(|(label, at)| format!("{at} = {label}")).collect();
-        ((1..=labels.len()).map(|at| at as f64).collect(), format!("{title}: {}", key.join(", ")))
-    })
+/// The order of `labels` along an axis: a control first, and `3 mg` before `10 mg`.
+fn in_order(labels: &[String]) -> Vec<usize> {
+    let rank = |label: &String| {
+        let label = label.to_lowercase();
+        let is_control = CONTROLS.contains(&label.split('/').next().unwrap_or_default());
+        let (word, rest) = label.split_at(label.find(char::is_numeric).unwrap_or(label.len()));
+        let digits = rest.split(|c: char| !c.is_numeric() && c != '.' && c != ',').next();
+        match bare_number(&label) {
+            Some(number) => (!is_control, String::new(), Some(number)),
+            None => (!is_control, word.to_owned(), digits.and_then(bare_number)),
+        }
+    };
+    let (ranks, mut order): (Vec<_>, Vec<_>) = labels.iter().map(rank).zip(0..).unzip();
+    order.sort_by(|&a: &usize, &b| ranks[a].partial_cmp(&ranks[b]).unwrap_or(Ordering::Equal));
+    order
 }
 
 /// One parameter's subjects and means, against its levels if it is split and else against groups.
@@ -128,42 +145,44 @@ fn by_cell(fit: &Fit, trials: &Trials, by: &str, cells: &[GroupMean]) -> Vec<Lin
     let (free, groups) = (&fit.free[cells[0].parameter], trials.groups());
     let (name, split) = (free.name(), free.level().is_some() && trials.levels().len() > 1);
     let (across, labels) = if split { (by, trials.levels()) } else { ("group", groups) };
-    let (places, x_label) = axis(across, labels);
+    let (order, mut places) = (in_order(labels), vec![0.0; labels.len()]);
+    order.iter().enumerate().for_each(|(place, &label)| places[label] = place as f64);
     let first = fit.free.iter().take_while(|other| other.name() != name).count();
     let place = |cell: &GroupMean| places[if split { cell.parameter - first } else { cell.group }];
-    let gap = places.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
+    let mut cells: Vec<&GroupMean> = cells.iter().collect();
+    cells.sort_by(|a, b| place(a).total_cmp(&place(b)));
 
-    // A series that holds the cells of one group, or of them all.
-    let chosen = |group: Option<usize>| {
-        cells.iter().filter(move |cell| group.is_none_or(|own| own == cell.group))
+    // Groups stand side by side at a level, and their subjects are spread over their part of it.
+    let lanes = if split { groups.len().max(1) } else { 1 };
+    let x = |cell: &GroupMean, lane: usize, share: f64| {
+        place(cell) + 0.5 * ((lane as f64 + share) / lanes as f64 - 0.5)
     };
-    let subjects = |label: &str, group: Option<usize>| {
-        let (slot, slots) = group.map_or((0, 1), |group| (group, groups.len()));
-        let points = chosen(group).flat_map(|cell| {
-            let (centre, count) = (place(cell), cell.values.len() as f64);
-            cell.values.iter().enumerate().map(move |(at, &value)| {
-                let share = (slot as f64 + (at as f64 + 0.5) / count) / slots as f64;
-                (centre + 0.2 * gap * (share - 0.5), value)
-            })
+    let subjects = |label: &str, lane: usize, cells: &[&GroupMean]| {
+        let points = cells.iter().flat_map(|cell| {
+            let share = |at: usize| 0.2 + 0.6 * (at as f64 + 0.5) / cell.values.len() as f64;
+            cell.values.iter().enumerate().map(move |(at, &y)| (x(cell, lane, share(at)), y))
         });
         Series::new(label, points).points_only()
     };
-    let means = |label: &str, group| {
-        Series::new(label, chosen(group).map(|cell| (place(cell), cell.mean)))
-            .band(chosen(group).map(|cell| cell.interval.unwrap_or((cell.mean, cell.mean))))
+    let means = |label: &str, lane: usize, cells: &[&GroupMean]| {
+        Series::new(label, cells.iter().map(|cell| (x(cell, lane, 0.5), cell.mean)))
+            .band(cells.iter().map(|cell| cell.interval.unwrap_or((f64::NAN, f64::NAN))))
     };
-    let figure = |ending: &str| Lines::new(format!("{name} by {across}{ending}"), &x_label, name);
-    if !split || groups.len() < 2 {
-        return vec![
-            figure("")
-                .with(subjects("subjects", None))
-                .with(means("mean, with 95% interval", None)),
-        ];
+    let figure = |ending: &str| {
+        Lines::new(format!("{name} by {across}{ending}"), across, name)
+            .categories(order.iter().map(|&label| labels[label].clone()).collect())
+    };
+    if lanes == 1 {
+        // A line between two groups would suggest that they are the same subjects.
+        let joined = if split || cells.len() > MAX_UNJOINED { cells.len() } else { 1 };
+        let means = cells.chunks(joined).map(|cells| means("mean, with 95% interval", 0, cells));
+        return vec![means.fold(figure("").with(subjects("subjects", 0, &cells)), Lines::with)];
     }
     let (mut lines, mut points) = (figure(": means, with 95% intervals"), figure(": subjects"));
-    for (group, label) in groups.iter().enumerate() {
-        lines.series.push(means(label, Some(group)));
-        points.series.push(subjects(label, Some(group)));
+    for (lane, group) in in_order(groups).into_iter().enumerate() {
+        let own: Vec<_> = cells.iter().copied().filter(|cell| cell.group == group).collect();
+        lines.series.push(means(&groups[group], lane, &own));
+        points.series.push(subjects(&groups[group], lane, &own));
     }
     vec![lines, points]
 }
@@ -212,4 +231,19 @@ fn contrasts(trials: &Trials, model: &Fitted) -> Option<Table> {
         .column("p", cells(rows, |row| row.p.unwrap_or(f64::NAN)));
     (!rows.is_empty())
         .then(|| table.shown(format!("Contrasts in {}, with 95% intervals", model.name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_come_first_and_numbers_by_size() {
+        let sorted = |labels: &str| {
+            let labels: Vec<String> = labels.split(';').map(String::from).collect();
+            in_order(&labels).iter().map(|&at| &labels[at][..]).collect::<Vec<_>>().join(";")
+        };
+        assert_eq!(sorted("0,5 mg/kg;10 mg/kg;3 mg/kg;Veh"), "Veh;0,5 mg/kg;3 mg/kg;10 mg/kg");
+        assert_eq!(sorted("day 10;day 2;1;-1;é"), "-1;1;day 2;day 10;é");
+    }
 }

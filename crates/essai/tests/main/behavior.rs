@@ -80,6 +80,23 @@ fn groups_and_crossed_levels_get_means_interactions_and_curves() {
     );
     let page = folder.read("fit/report.html");
     assert!(page.contains("alpha by group") && page.contains("beta by drug,condition: subjects"));
+
+    let means = folder.read("fit/means.csv");
+    let mean = means.split_once("\nbeta,on/high,wt,4,").unwrap().1.split(',').next().unwrap();
+    let figure = "fit/figures/beta-by-drug-condition-means-with-95-intervals";
+    assert!(folder.read(&format!("{figure}.csv")).contains(&format!("\n,wt,on/high,{mean},")));
+    let picture = folder.read("fit/figures/alpha-by-group.svg");
+    assert!(picture.find(">wt</text>").unwrap() < picture.find(">ko</text>").unwrap());
+
+    // No setting of a sweep is drawn under another's names.
+    folder.write("other.csv", folder.read("drug.csv").replace(",ko,", ",het,"));
+    let keys = "params = { model = 'q-softmax', group = 'genotype' }";
+    folder
+        .write("two.toml", format!("kind = 'fit'\n{keys}\ngrid.data = ['drug.csv', 'other.csv']"));
+    folder.essai("sweep two.toml").unwrap();
+    let page = folder.read("results/two/report.html");
+    let count = |name: &str| page.matches(&format!(">{name}</text>")).count();
+    assert_eq!([count("ko"), count("het"), count("wt")], [2, 2, 4]);
 }
 
 #[test]
