@@ -65,7 +65,7 @@ fn beside_jax(essai: &Essai, sheet: &mut Sheet) -> Result<()> {
                 .map(|x| x / 1e3))
         })?;
         let (ratio, capped, target) = (best / jax, avx2 / jax, job.target);
-        sheet.ratio(job, format!("{cell} of {hidden}, batch {batch},"), ratio);
+        sheet.ratio(job, format!("{cell} of {hidden} at batch {batch}"), ratio);
         writeln!(
             sheet,
             "| {cell} | {hidden} | {batch} | {jax:.0} | {best:.0} | {ratio:.2} | {target} | {avx2:.0} | {capped:.2} |"

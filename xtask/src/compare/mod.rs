@@ -43,7 +43,10 @@ pub fn run(arguments: &[String]) -> Result<()> {
         let names: Vec<&str> = known().map(|known| known.0).collect();
         bail!("name no comparison, or one of: {}", names.join(", "));
     };
-    comparison(rest, &mut Sheet::new(io::stdout()))
+    let mut sheet = Sheet::new(io::stdout());
+    comparison(rest, &mut sheet)?;
+    sheet.print_summary();
+    Ok(())
 }
 
 fn all() -> Result<()> {
@@ -56,7 +59,7 @@ fn all() -> Result<()> {
             failed.push(name);
         }
     }
-    println!("\n{}", sheet.summary());
+    sheet.print_summary();
     ensure!(failed.is_empty(), "the table lacks all or part of: {}", failed.join(", "));
     Ok(())
 }

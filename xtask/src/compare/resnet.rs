@@ -47,7 +47,7 @@ pub fn run(arguments: &[String], sheet: &mut Sheet) -> Result<()> {
     ])?;
     for (count, theirs, ours) in [(1, peer_single, single), (12, peer_batched, batched)] {
         let (ratio, share) = (theirs / ours, 100.0 * OPERATIONS / ours / rate);
-        sheet.ratio(JOB, format!("batch of {count},"), ratio);
+        sheet.ratio(JOB, format!("batch of {count}"), ratio);
         writeln!(
             sheet,
             "| {count} | {:.1} | {:.1} | {ratio:.2} | {share:.0}% |",

@@ -43,8 +43,15 @@ impl Sheet {
         }
     }
 
+    /// Prints the table of ratios, if there are any.
+    pub fn print_summary(self) {
+        if !self.jobs.is_empty() {
+            println!("\n{}", self.summary());
+        }
+    }
+
     /// A row for each job, which names every case that missed the target.
-    pub fn summary(mut self) -> String {
+    fn summary(mut self) -> String {
         let columns =
             ["Job", "Peer", "Cases", "Least", "Geometric mean", "Most", "Target", "Misses"];
         let mut table = header(&columns);
@@ -54,7 +61,7 @@ impl Sheet {
             let mean = (cases.iter().map(|case| case.1.ln()).sum::<f64>() / count as f64).exp();
             let [least, mean, most] = [cases[0].1, mean, cases[count - 1].1].map(rounded_down);
             let misses: Vec<String> = (cases.iter().filter(|case| case.1 < *target))
-                .map(|(case, ratio)| format!("{case} {}", rounded_down(*ratio)))
+                .map(|(case, ratio)| format!("{case} ({})", rounded_down(*ratio)))
                 .collect();
             let misses = match misses.len() {
                 0 => "none".to_owned(),
@@ -91,7 +98,7 @@ mod tests {
         let summary = sheet.summary();
         let rows: Vec<&str> = summary.lines().skip(2).collect();
         let expected = [
-            "| Sort | Abacus | 2 | 1.9 | 8.0 | 32 | 2 | **1**: short 1.9 |",
+            "| Sort | Abacus | 2 | 1.9 | 8.0 | 32 | 2 | **1**: short (1.9) |",
             "| Add | Abacus | 1 | 2.0 | 2.0 | 2.0 | 2 | none |",
         ];
         assert_eq!(rows, expected);

@@ -18,7 +18,7 @@ use crate::programs::{Essai, number};
 type Case = (&'static str, Input, &'static str, &'static str, [usize; 3]);
 
 const SUBJECTS: [usize; 3] = [2, 24, 240];
-const SPOTS: [usize; 3] = [1, 4, 40];
+const SPOTS: [usize; 3] = [4, 20, 200];
 const EPOCHS: [usize; 3] = [1, 2, 20];
 #[rustfmt::skip]
 const CASES: [Case; 20] = [

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
 
 /// The names of a model's states, or of its actions. Indices count from 0.
 #[derive(Clone, Debug)]
@@ -88,7 +89,8 @@ pub(crate) struct Interner {
     /// One more than the id of each small number; zero if it has not come.
     small: Vec<u32>,
     large: FxHashMap<i64, u32>,
-    by_name: FxHashMap<String, u32>,
+    /// Short names lie in the table itself, which saves a cache miss for every row read.
+    by_name: FxHashMap<SmolStr, u32>,
     /// The number that each id stands for, if any.
     numbers: Vec<i64>,
     /// Numbers that first came as `7.0`, which keep that spelling among names.
@@ -113,7 +115,7 @@ impl Interner {
         let Some(number) = whole_number(name) else {
             return self.by_name.get(name).copied().unwrap_or_else(|| {
                 self.numbers.push(0);
-                self.by_name.insert(name.to_owned(), fresh);
+                self.by_name.insert(name.into(), fresh);
                 fresh
             });
         };
@@ -149,7 +151,7 @@ impl Interner {
         if numeric && last.abs_diff(first) < ids.len() as u64 {
             return (Labels::numbers(first, ids.len()), index);
         }
-        self.spellings.extend(self.by_name.into_iter().map(|(name, id)| (id, name)));
+        self.spellings.extend(self.by_name.into_iter().map(|(name, id)| (id, name.into())));
         let name = |id| self.spellings.remove(id).unwrap_or_else(|| number(id).to_string());
         (Labels::names(ids.iter().map(name).collect()), index)
     }
