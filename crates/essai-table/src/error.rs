@@ -43,6 +43,15 @@ pub enum Error {
         /// Cells in the header.
         expected: usize,
     },
+    /// A row among the data could be a note, or data with empty cells.
+    #[error(
+        "line {line} has only its first cell; if it is a remark, start it with `# `, and if it is \
+         data, remove the empty row above it"
+    )]
+    NoteOrRow {
+        /// Where the row starts.
+        line: u64,
+    },
     /// A cell does not hold what its column needs.
     #[error("line {line}, column `{column}`: `{value}` {cause}")]
     Cell {

@@ -19,6 +19,8 @@ pub(crate) struct Layout {
     /// One name for each cell of a row; an index column's is empty.
     pub columns: Vec<String>,
     pub decimal_mark: DecimalMark,
+    /// Whether rows of data start with what would pass for a note, such as a person's full name.
+    pub has_leading_sentences: bool,
 }
 
 struct SampleRow {
@@ -52,6 +54,11 @@ fn is_word(cell: &str) -> bool {
         || cell.parse::<f64>().is_ok()
         || is_number(DecimalMark::Comma)
         || is_number(DecimalMark::Point))
+}
+
+/// Whether a cell reads as a remark and not as a label: `Saved by Ann`, `Source: lab`, `Notes:`.
+pub(crate) fn is_sentence(cell: &str) -> bool {
+    cell.split_whitespace().enumerate().any(|(at, word)| at == 2 || word.ends_with(':'))
 }
 
 /// Whether the rows just below `rows[0]` hold only numbers, after any row name, and whether it
@@ -151,6 +158,13 @@ impl Layout {
             columns.insert(0, String::new());
         }
         let decimal_mark = decimal_mark(dialect.separator, body);
-        Ok(Self { dialect, header_line: header.line, columns, decimal_mark })
+        let mut data = body.iter().take(1).chain(body.iter().filter(|row| row.width() > 1));
+        let has_leading_sentences = data.any(|row| {
+            row.cells.len() >= columns.len()
+                && !row.cells[0].starts_with("# ")
+                && row.cells[0] != header.cells[0]
+                && is_sentence(&row.cells[0])
+        });
+        Ok(Self { dialect, header_line: header.line, columns, decimal_mark, has_leading_sentences })
     }
 }

@@ -5,7 +5,7 @@ use std::io::{Chain, Cursor, Read};
 use csv::ByteRecord;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use crate::layout::Layout;
+use crate::layout::{Layout, is_sentence};
 use crate::records::Records;
 use crate::{Error, number, same_name, unescape};
 
@@ -82,8 +82,11 @@ impl<R: Read> Table<R> {
     ///
     /// Comments, a repeated header and notes are skipped. A note starts with a sentence that is
     /// alone in its row, below an empty one, and goes on while rows have only a first cell.
+    ///
+    /// If its row has all the separators, it might be data with empty cells. It is read as such
+    /// where other rows start with sentences too, and is an error if more data follow.
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>, Error> {
-        let (expected, mut in_note) = (self.layout.columns.len(), false);
+        let (expected, mut in_note, mut doubt) = (self.layout.columns.len(), false, None);
         while self.records.advance()? {
             let (cells, line) = (&self.records.cells, self.records.line);
             let fits = cells.len() == expected
@@ -94,11 +97,24 @@ impl<R: Read> Table<R> {
                 [b'#', ..] => !fits || matches!(&cells[0], [b'#'] | [b'#', b' ', ..]),
                 _ => false,
             };
-            in_note = (in_note || self.records.after_gap && is_sentence(&cells[0]))
-                && expected > 1
-                && cells.iter().skip(1).all(|cell| cell.trim_ascii().is_empty());
-            if comment || in_note || cells.as_slice() == self.header.as_slice() {
+            if comment {
                 continue;
+            }
+            if cells.as_slice() == self.header.as_slice() {
+                (in_note, doubt) = (false, None);
+                continue;
+            }
+            in_note = (in_note || self.records.after_gap)
+                && expected > 1
+                && !(fits && self.layout.has_leading_sentences)
+                && cells.iter().skip(1).all(|cell| cell.trim_ascii().is_empty())
+                && (in_note || is_sentence(&String::from_utf8_lossy(&cells[0])));
+            if in_note {
+                doubt = doubt.or(fits.then_some(line));
+                continue;
+            }
+            if let Some(line) = doubt {
+                return Err(Error::NoteOrRow { line });
             }
             if !fits {
                 return Err(Error::Width { line, found: cells.len(), expected });
@@ -110,12 +126,6 @@ impl<R: Read> Table<R> {
         }
         Ok(None)
     }
-}
-
-/// Whether a cell reads as a remark and not as a label: `Saved by Ann`, `Source: lab`, `Notes:`.
-fn is_sentence(cell: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(cell);
-    text.split_whitespace().enumerate().any(|(at, word)| at == 2 || word.ends_with(':'))
 }
 
 fn shorten(text: &str) -> String {

@@ -144,6 +144,28 @@ fn a_short_row_is_no_note() {
 }
 
 #[test]
+fn a_row_with_empty_cells_is_never_dropped_as_a_note() {
+    let subjects = |body: &str| {
+        let text = format!("subject,mean_reward\n{body}");
+        let (mut table, mut found) = (Table::new(text.as_bytes(), &["subject"])?, Vec::new());
+        while let Some(row) = table.next_row()? {
+            found.push(row.text(Column(0))?.to_owned());
+        }
+        Ok::<_, Error>(found.join("|"))
+    };
+    for (body, expected) in [
+        ("Mary Ann Lee,1\n\nJo van Dam,\nBo,\n\nSource: lab", "Mary Ann Lee|Jo van Dam|Bo"),
+        ("\nrat number 1,\n\nrat number 2,\n", "rat number 1|rat number 2"),
+        ("a,1\n\n# the second day\nb,\nc,2", "a|b|c"),
+        ("a,1\n\nThe second day,\nsubject,mean_reward\nb,\nc,2", "a|b|c"),
+    ] {
+        assert_eq!(subjects(body).unwrap(), expected);
+    }
+    let why = subjects("a,1\n\nJo van Dam,\nb,\nc,2").unwrap_err().to_string();
+    assert!(why.starts_with("line 4 has only its first cell"), "{why}");
+}
+
+#[test]
 fn text_that_looks_the_same_is_the_same_except_in_a_path() {
     let saved = "cle\u{301},n\nZoe\u{301}\u{a0}B,\u{a0}NA\nZoé B,1\n";
     let mut table = Table::new(saved.as_bytes(), &[]).unwrap();
