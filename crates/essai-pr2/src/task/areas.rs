@@ -111,6 +111,7 @@ fn sides_cross(corners: &[[f64; 2]]) -> bool {
 }
 
 pub(super) fn same_label(a: &str, b: &str) -> bool {
+    let (a, b) = (essai_table::normalize(a), essai_table::normalize(b));
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 

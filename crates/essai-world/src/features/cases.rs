@@ -4,7 +4,7 @@ use std::io::Read;
 
 use essai_table::{Column, Row, Table};
 
-use super::column::{is_missing, level_name};
+use super::column::{find_level, is_missing, level_name};
 use super::{FeatureError, Glossary};
 
 /// So many names of features are enough to tell the header from a title.
@@ -101,7 +101,10 @@ impl Case<'_> {
         let Some(column) = self.places.label.filter(|&column| !is_missing(row, column)) else {
             return Ok(None);
         };
-        Ok(Some(level_name(row.text(column)?, row.number(column).ok())))
+        let (text, number) = (row.text(column)?, row.number(column).ok());
+        let classes = &self.places.glossary.classes;
+        let known = find_level(classes, text, number).map(|class| classes[class].clone());
+        Ok(Some(known.unwrap_or_else(|| level_name(text, number))))
     }
 
     /// Makes `reading` what `action` reads. Returns `false` if one of its cells is missing, or the

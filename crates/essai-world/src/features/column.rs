@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use essai_table::{Column, Error, Row};
+use essai_table::{Column, Error, Row, normalize};
 
 use super::Feature;
 
@@ -18,6 +18,18 @@ pub(super) fn is_missing(row: &Row, column: Column) -> bool {
 /// `Yes` is `yes`, and `1.0` is `1`.
 pub(super) fn level_name(text: &str, number: Option<f64>) -> String {
     number.map_or_else(|| text.to_lowercase(), |x| x.to_string())
+}
+
+/// The place of a cell among the `names` that an agent holds.
+///
+/// One saved by an earlier release may have them as its table spelt them: with decomposed accents,
+/// or with `$10` as a word.
+pub(super) fn find_level(names: &[String], text: &str, number: Option<f64>) -> Option<usize> {
+    let name = level_name(text, number);
+    names.iter().position(|known| *known == name).or_else(|| {
+        let word = normalize(text).trim().to_lowercase();
+        names.iter().position(|known| normalize(known).trim() == word)
+    })
 }
 
 /// The distinct values of a column, numbered as they come.
@@ -135,13 +147,20 @@ impl Cells {
         }
     }
 
-    /// Whether the values rise, mostly by one. Rows that were deleted or have no label leave gaps.
-    pub fn counts_rows(&self) -> bool {
+    /// Whether the values are words that all differ, or numbers that rise, mostly by one. Rows that
+    /// were deleted or have no label leave gaps.
+    pub fn names_rows(&self) -> bool {
+        let rows = self.values.len();
         let steps = || self.values.windows(2).map(|pair| pair[1] - pair[0]);
-        matches!(self.kind, Kind::Numbers)
-            && self.values.len() >= MIN_COUNTED
-            && steps().all(|step| step >= 1.0)
-            && 2 * steps().filter(|&step| step == 1.0).count() > self.values.len()
+        rows >= MIN_COUNTED
+            && match &self.kind {
+                Kind::Numbers => {
+                    steps().all(|step| step >= 1.0)
+                        && 2 * steps().filter(|&step| step == 1.0).count() > rows
+                }
+                Kind::Categories { levels, doubt, .. } => doubt.is_some() && levels.len() == rows,
+                Kind::Unknown => false,
+            }
     }
 
     /// The values in its reading.

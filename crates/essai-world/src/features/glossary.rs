@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::FeatureError;
-use super::column::level_name;
+use super::column::find_level;
 
 /// A column as an action reads it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,11 +39,9 @@ impl Feature {
             reading.push(number.map(|x| x as f32).filter(|x| x.is_finite()).ok_or("a number")?);
             return Ok(());
         }
-        let name = level_name(cell, number);
-        if !self.categories.contains(&name) {
-            return Err(format!("one of {}", self.categories.join(", ")));
-        }
-        reading.extend(self.categories.iter().map(|known| f32::from(*known == name)));
+        let own = find_level(&self.categories, cell, number)
+            .ok_or_else(|| format!("one of {}", self.categories.join(", ")))?;
+        reading.extend((0..self.categories.len()).map(|at| f32::from(at == own)));
         Ok(())
     }
 }

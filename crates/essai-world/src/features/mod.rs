@@ -199,8 +199,8 @@ impl Features {
 
         let Roles { split, mut features, mut row_names, .. } = roles;
         features.iter_mut().try_for_each(Cells::check)?;
-        let is_counter = |cells: &mut Cells| cells.counts_rows() && !prices.lists(&cells.name);
-        row_names.extend(features.extract_if(.., is_counter).map(|cells| cells.name));
+        let is_name = |cells: &mut Cells| cells.names_rows() && !prices.lists(&cells.name);
+        row_names.extend(features.extract_if(.., is_name).map(|cells| cells.name));
         let (world, actions) = assemble(features, prices, classes.len(), spots.collect())?;
         let [train, validation, test] = parts;
         for (poses, part) in [(&train, "training"), (&test, "testing")] {

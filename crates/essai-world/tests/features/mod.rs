@@ -127,3 +127,38 @@ fn slips_are_named_with_their_place() {
         assert!(found.contains(message), "{found}");
     }
 }
+
+#[test]
+fn an_early_glossary_matches_its_names_as_its_table_spelt_them() {
+    let feature = |name: &str, categories: [&str; 2]| Feature {
+        name: name.into(),
+        categories: categories.map(Into::into).into(),
+    };
+    let glossary = Glossary {
+        classes: vec!["gue\u{301}ri".into(), "malade".into()],
+        actions: vec![vec![
+            feature("re\u{301}gion", ["nord", "i\u{302}le\u{a0}x"]),
+            feature("fee", ["$10", "$5"]),
+        ]],
+        label: None,
+    };
+    for table in ["région,fee,y\nÎle x,$10,Guéri", "re\u{301}gion,fee,y\ni\u{302}le x,$10,guéri"]
+    {
+        let mut cases = Cases::new(table.as_bytes(), &glossary, Some("y"), None).unwrap();
+        let (case, mut reading) = (cases.next_case().unwrap().unwrap(), Vec::new());
+        assert!(case.read(0, &mut reading).unwrap());
+        assert_eq!(reading, [0.0, 1.0, 1.0, 0.0]);
+        assert_eq!(case.label().unwrap().as_ref(), glossary.classes.first());
+    }
+    let mut reading = Vec::new();
+    feature("", ["île", "nord"]).encode("I\u{302}le", &mut reading).unwrap();
+    assert_eq!(reading, [1.0, 0.0]);
+}
+
+#[test]
+fn words_that_all_differ_name_the_rows() {
+    let rows = (0..30).map(|k| format!("p{k},ward {},{}\n", k % 29, k % 2));
+    let table = format!("patient,ward,label\n{}", rows.collect::<String>());
+    assert_eq!(read(&table, "").unwrap().row_names, ["patient"]);
+    assert!(read(&table, "feature,cost\npatient,1\n").unwrap().row_names.is_empty());
+}
