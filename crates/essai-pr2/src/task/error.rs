@@ -32,6 +32,11 @@ pub enum TaskError {
          use one outing, or localize each recording in one map"
     )]
     Outings { metres: f64, degrees: f64 },
+    #[error(
+        "at scan {entry} the odometry jumps {metres:.1} m back to its origin, so it restarted and \
+         the poses do not share a frame; use the part before or after, or localize it all in one map"
+    )]
+    Restart { entry: usize, metres: f64 },
     #[error("scan {0} has no reading, or covers under nine tenths of the agent's field of view")]
     Field(usize),
     #[error(

@@ -1,4 +1,4 @@
-//! Whether several recordings give their poses in one and the same frame.
+//! Whether recordings give their poses in one and the same frame.
 
 use super::error::TaskError;
 use super::laser::{distance, wrapped};
@@ -16,6 +16,7 @@ pub(super) fn shared_frame(parts: &[Part]) -> Result<Option<String>, TaskError> 
     }
     if parts.iter().any(|part| part.survey.is_odometry) {
         check_one_outing(parts)?;
+        parts.iter().filter(|part| part.survey.is_odometry).try_for_each(check_no_restart)?;
     }
     Ok(Some(frame.clone()))
 }
@@ -36,4 +37,21 @@ fn check_one_outing(parts: &[Part]) -> Result<(), TaskError> {
         }
     }
     Ok(())
+}
+
+/// Odometry that restarts jumps back to its origin, much farther than any step that ends elsewhere.
+fn check_no_restart(part: &Part) -> Result<(), TaskError> {
+    let posed: Vec<_> =
+        part.survey.samples.iter().filter_map(|s| Some((s.number, s.pose?))).collect();
+    let (mut longest, mut home) = (0.0_f64, (0.0, 0));
+    for [(_, from), (number, to)] in posed.array_windows() {
+        let metres = distance(from, to);
+        if distance(to, &[0.0; 3]) > SEAM.0 || wrapped(to[2]).abs() > SEAM.1 {
+            longest = longest.max(metres);
+        } else if metres > home.0 {
+            home = (metres, number + 1);
+        }
+    }
+    let (metres, entry) = home;
+    if metres > SEAM.0 + 2.0 * longest { Err(TaskError::Restart { entry, metres }) } else { Ok(()) }
 }

@@ -150,6 +150,20 @@ fn recordings_by_odometry_must_be_of_one_outing() {
 }
 
 #[test]
+fn odometry_must_not_restart_within_a_recording() {
+    let outing = || corridor().map(|[x, y, heading]| [x, y - 3.75, heading]);
+    let task = |poses: Vec<[f64; 3]>| {
+        let read = Survey { is_odometry: true, ..survey(poses) };
+        Task::new(vec![read.into()], &TaskOptions::default()).map(drop)
+    };
+    // The second lap passes through the origin, however seldom it is sampled.
+    task(outing().collect()).unwrap();
+    task(outing().step_by(4).collect()).unwrap();
+    let why = task(outing().take(41).chain(outing()).collect()).unwrap_err().to_string();
+    assert!(why.contains("at scan 42 the odometry jumps 5.0 m"), "{why}");
+}
+
+#[test]
 fn rows_that_only_train_and_test_validate_on_the_last_of_each_label() {
     let mut bare = survey(corridor().take(20));
     for sample in &mut bare.samples {
