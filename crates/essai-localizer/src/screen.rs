@@ -2,7 +2,8 @@
 //!
 //! Among a thousand features, a useful one is tried too seldom for the network to learn its worth.
 //! So each value is cut at the quartiles of a normal law, and tested against the label by Pearson's
-//! χ², made a normal deviate by Wilson and Hilferty's cube root (1931).
+//! χ², made a normal deviate by Wilson and Hilferty's cube root (1931). One that fails is tested again
+//! within each quarter of a few leaders, which finds a feature that only tells which other to trust.
 
 use essai_world::{Pose, Scaling, Split, World};
 use rand::Rng;
@@ -19,15 +20,20 @@ const FEW: usize = 100;
 const LEAST_KEPT: usize = 32;
 /// One useless value in a hundred passes this deviate.
 const EVIDENT: f64 = 2.326;
+const LEADERS: usize = 4;
+/// One useless value in a thousand passes this deviate beside any of the leaders.
+const EVIDENT_BESIDE: f64 = 3.481;
 const MAX_POSES: usize = 20_000;
 /// Of standardised values, whose deviation is 0.5.
 const QUARTILES: [f32; 3] = [-0.337, 0.0, 0.337];
+/// In place of a quarter.
+const MISSING: u8 = 4;
 
 /// The actions worth training with, in their order: all of them if there are at most 100.
 ///
-/// Otherwise it is those that `settings` can pay for and whose readings, on their own, depend on the
-/// label of the training poses at the 1% level. The next best fill the list up to 32, or twice the
-/// budget. See [`Features::keeping`](essai_world::Features::keeping).
+/// Otherwise it is those that `settings` can pay for and whose readings depend on the label of the
+/// training poses: on their own at the 1% level, or given one of the best four at the 0.1% level. The
+/// next best fill the list up to 32, or twice the budget. See [`Features::keeping`](essai_world::Features::keeping).
 pub fn screen(
     world: &World,
     split: &Split,
@@ -44,35 +50,65 @@ pub fn screen(
     }
     let mut poses: Vec<Pose> = split.train.sample(rng, MAX_POSES).copied().collect();
     poses.sort_unstable_by_key(|pose| pose.spot);
-    let evidence: Vec<f64> = all.par_iter().map(|&a| dependence(world, a, &poses)).collect();
-
+    let labels: Vec<usize> = poses.iter().map(|&pose| world.label(pose)).collect();
+    let strongest = |action: usize, strata: &[Vec<u8>]| {
+        let values = quarters(world, action, &poses).into_iter().map(|value| {
+            let each = strata.iter().map(|by| dependence(&value, by, &labels, world.classes()));
+            (each.fold(f64::NEG_INFINITY, f64::max), value)
+        });
+        values.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((f64::NEG_INFINITY, Vec::new()))
+    };
     let is_affordable = |action: usize| blueprint.affords(actions[action].cost);
-    all.sort_by(|&a, &b| {
-        is_affordable(b).cmp(&is_affordable(a)).then(evidence[b].total_cmp(&evidence[a]))
+    // Puts the best first, and counts the evident.
+    let rank = |all: &mut [usize], evidence: &[f64]| {
+        all.sort_by(|&a, &b| {
+            is_affordable(b).cmp(&is_affordable(a)).then(evidence[b].total_cmp(&evidence[a]))
+        });
+        all.iter().take_while(|&&a| is_affordable(a) && evidence[a] > EVIDENT).count()
+    };
+
+    let alone = [vec![0; poses.len()]];
+    let mut evidence: Vec<f64> = all.par_iter().map(|&a| strongest(a, &alone).0).collect();
+    let evident = rank(&mut all, &evidence);
+    let leaders: Vec<_> =
+        all[..evident.min(LEADERS)].iter().map(|&a| strongest(a, &alone).1).collect();
+    evidence.par_iter_mut().enumerate().filter(|(_, own)| **own <= EVIDENT).for_each(|(a, own)| {
+        *own = own.max(strongest(a, &leaders).0 - (EVIDENT_BESIDE - EVIDENT));
     });
-    let evident = all.iter().take_while(|&&a| is_affordable(a) && evidence[a] > EVIDENT).count();
+    let evident = rank(&mut all, &evidence);
     all.truncate(evident.max(LEAST_KEPT).max(2 * settings.budget));
     all.sort_unstable();
     Ok(all)
 }
 
-/// The largest deviate among the values that `action` reads.
-fn dependence(world: &World, action: usize, poses: &[Pose]) -> f64 {
+/// For each value that `action` reads, its quarter at each pose, or [`MISSING`].
+fn quarters(world: &World, action: usize, poses: &[Pose]) -> Vec<Vec<u8>> {
     let scalings = Scaling::standardising(world, action, poses);
     let mut reading = vec![0.0; scalings.len()];
-    let mut tables = vec![vec![[0.0; 4]; world.classes()]; scalings.len()];
-    for &pose in poses.iter().filter(|&&pose| !world.is_missing(pose, action)) {
+    let mut values = vec![vec![MISSING; poses.len()]; scalings.len()];
+    for (at, &pose) in poses.iter().enumerate().filter(|(_, p)| !world.is_missing(**p, action)) {
         world.read(pose, action, Scaling::NONE, &mut reading);
-        for ((table, scaling), &x) in tables.iter_mut().zip(&scalings).zip(&reading) {
-            let quarter = QUARTILES.iter().filter(|&&cut| scaling.of(x) > cut).count();
-            table[world.label(pose)][quarter] += 1.0;
+        for ((value, scaling), &x) in values.iter_mut().zip(&scalings).zip(&reading) {
+            value[at] = QUARTILES.iter().filter(|&&cut| scaling.of(x) > cut).count() as u8;
         }
     }
-    tables.iter().map(|table| deviate(table)).fold(f64::NEG_INFINITY, f64::max)
+    values
 }
 
-/// How far counts by class and quarter are from independence; −∞ if either never varies.
-fn deviate(counts: &[[f64; 4]]) -> f64 {
+/// The deviate of a value's quarters against the labels, within each of the `strata`.
+fn dependence(value: &[u8], strata: &[u8], labels: &[usize], classes: usize) -> f64 {
+    let mut counts = vec![[0.0; 4]; (usize::from(MISSING) + 1) * classes];
+    for ((&quarter, &stratum), label) in value.iter().zip(strata).zip(labels) {
+        if quarter != MISSING {
+            counts[usize::from(stratum) * classes + label][usize::from(quarter)] += 1.0;
+        }
+    }
+    let tables = counts.chunks(classes).map(chi_squared);
+    deviate(tables.fold((0.0, 0), |sum, table| (sum.0 + table.0, sum.1 + table.1)))
+}
+
+/// Pearson's χ² of counts by class and quarter, and its degrees of freedom.
+fn chi_squared(counts: &[[f64; 4]]) -> (f64, usize) {
     let quarters: [f64; 4] = std::array::from_fn(|k| counts.iter().map(|class| class[k]).sum());
     let (total, mut squares, mut classes) = (quarters.iter().sum::<f64>(), 0.0, 0_usize);
     for class in counts.iter().filter(|&class| *class != [0.0; 4]) {
@@ -83,12 +119,16 @@ fn deviate(counts: &[[f64; 4]]) -> f64 {
         classes += 1;
     }
     let filled = quarters.iter().filter(|&&count| count > 0.0).count();
-    let freedom = (classes.saturating_sub(1) * filled.saturating_sub(1)) as f64;
-    if freedom == 0.0 {
+    (squares, classes.saturating_sub(1) * filled.saturating_sub(1))
+}
+
+/// The normal deviate with the same tail; −∞ if nothing is free to vary.
+fn deviate((squares, freedom): (f64, usize)) -> f64 {
+    if freedom == 0 {
         return f64::NEG_INFINITY;
     }
-    let variance = 2.0 / (9.0 * freedom);
-    ((squares / freedom).cbrt() - 1.0 + variance) / variance.sqrt()
+    let variance = 2.0 / (9.0 * freedom as f64);
+    ((squares / freedom as f64).cbrt() - 1.0 + variance) / variance.sqrt()
 }
 
 #[cfg(test)]
@@ -100,7 +140,7 @@ mod tests {
         // Every expected count is 100, so χ² = 8 × 12² / 100 = 11.52 on 3 degrees of freedom. Its
         // tail is 0.0092, which is that of the normal deviate 2.36.
         let counts = [[112.0, 88.0, 112.0, 88.0], [0.0; 4], [88.0, 112.0, 88.0, 112.0]];
-        assert!((deviate(&counts) - 2.36).abs() < 0.01);
-        assert_eq!(deviate(&[[5.0, 0.0, 0.0, 0.0]; 2]), f64::NEG_INFINITY);
+        assert!((deviate(chi_squared(&counts)) - 2.36).abs() < 0.01);
+        assert_eq!(deviate(chi_squared(&[[5.0, 0.0, 0.0, 0.0]; 2])), f64::NEG_INFINITY);
     }
 }

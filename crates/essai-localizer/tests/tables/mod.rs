@@ -107,3 +107,18 @@ fn screening_keeps_the_features_that_tell_and_can_be_paid_for() {
     let (few, split) = gated(false);
     assert_eq!(screen(&few, &split, &quick(2), rng).unwrap().len(), 15);
 }
+
+#[test]
+fn screening_keeps_a_feature_that_only_tells_which_other_to_trust() {
+    let rng = &mut rand_pcg::Pcg64::seed_from_u64(1);
+    let mut text = (0..300).map(|k| format!("x{k},")).collect::<String>() + "label\n";
+    for _ in 0..1000 {
+        let row: Vec<i32> = (0..300).map(|_| rng.random_range(-9..=9)).collect();
+        row.iter().for_each(|x| text += &format!("{x},"));
+        text += &format!("{}\n", row[if row[200] > 0 { 70 } else { 250 }] > 0);
+    }
+    let table = Features::read(text.as_bytes(), &Layout::default(), &PriceList::default()).unwrap();
+    let split = table.split(rng).unwrap();
+    let kept = screen(&table.world, &split, &quick(2), rng).unwrap();
+    assert!(kept.len() == 32 && [70, 200, 250].iter().all(|k| kept.contains(k)), "{kept:?}");
+}
