@@ -6,6 +6,7 @@ mod outputs;
 pub(crate) mod rows;
 mod table;
 
+use essai_localizer::essai_world::Features;
 use essai_localizer::{Settings, screen, train};
 use essai_sweep::{Experiment, Failure, Inputs, Invalid, Metric, Outcome, Run};
 use schemars::JsonSchema;
@@ -30,8 +31,8 @@ pub struct BuyFeatures {
     learner: Learner,
     /// Also score the best fixed subset by greedy search, and all the features.
     baselines: bool,
-    /// Of more than 100 features, offer the agent only those that tell something of the label on
-    /// their own in the training rows, and at least 32.
+    /// Of more than 100 features, offer the agent only those that tell something of the label in
+    /// the training rows, on their own or beside one of the best, and at least 32.
     screen: bool,
 }
 
@@ -85,7 +86,8 @@ impl Experiment for BuyFeatures {
     }
 
     fn check(&mut self, inputs: &Inputs) -> Result<(), Invalid> {
-        let world = &self.table.load(inputs)?.features.world;
+        let Features { world, unlisted, .. } = &self.table.load(inputs)?.features;
+        self.learner.spending.cover(world.repertoire(), unlisted)?;
         self.learner.settings(world)?.check(world).map(drop).map_err(blame)
     }
 
@@ -129,10 +131,6 @@ impl Experiment for BuyFeatures {
             outcome.metric("final_cost_weight", training.cost_weight);
         }
         outputs::describe(&mut outcome, whole, &split);
-        let unlisted = whole.unlisted.iter().filter(|&name| {
-            everything.iter().zip(&costs).any(|(action, &cost)| action.name == *name && cost == 1.0)
-        });
-        outputs::list(&mut outcome, "Not in the price list, so costing 1", unlisted.cloned());
         if fewer.is_some() {
             outcome
                 .note(format!("The agent is offered the {} that pass the screen.", offered.len()));

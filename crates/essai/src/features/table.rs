@@ -20,8 +20,8 @@ pub(super) struct TableKeys {
     table: Input,
     /// The column of classes; by default `label`, `class`, `target` or `y`.
     label: Option<String>,
-    /// A table with the columns `feature`, and `cost` or `group` or both. A feature that it does not
-    /// list costs 1.
+    /// A table with the columns `feature`, and `cost` or `group` or both. If it has costs, every
+    /// feature needs one, here or in `costs`.
     prices: Option<Input>,
     /// A column that holds `train`, `validation` or `test`; by default `split`. Without one, the
     /// seed splits each class 60/20/20. With no validation rows, a fifth of the training rows validate.

@@ -32,6 +32,11 @@ pub(crate) struct CostKeys {
     pub mean_budget: Option<f64>,
 }
 
+fn listed(names: &[&str]) -> String {
+    let more = if names.len() > LISTED_ACTIONS { ", …" } else { "" };
+    names[..names.len().min(LISTED_ACTIONS)].join(", ") + more
+}
+
 /// The amount that `key` gives each action, if any. An action's own name beats `turn`.
 fn by_action(
     key: &str,
@@ -57,10 +62,8 @@ fn by_action(
             let turns = found.iter_mut().zip(actions).filter(|pair| !pair.1.reads());
             turns.for_each(|(slot, _)| *slot = slot.or(Some(amount)));
         } else {
-            let names: Vec<&str> =
-                actions.iter().take(LISTED_ACTIONS).map(|a| &a.name[..]).collect();
-            let more = if actions.len() > LISTED_ACTIONS { ", …" } else { "" };
-            let why = format!("`{name}` is not an action; there are {}{more}", names.join(", "));
+            let names: Vec<&str> = actions.iter().map(|a| &a.name[..]).collect();
+            let why = format!("`{name}` is not an action; there are {}", listed(&names));
             return Err(Invalid::key(key, why));
         }
     }
@@ -81,6 +84,24 @@ impl CostKeys {
             cost.unwrap_or(action.cost) + price * joules.unwrap_or(0.0)
         };
         Ok(repertoire.actions.iter().zip(costs).zip(joules).map(cost).collect())
+    }
+
+    /// Fails if `costs` gives nothing for one of the actions that a price list left `unlisted`.
+    pub fn cover(&self, repertoire: &Repertoire, unlisted: &[String]) -> Result<(), Invalid> {
+        let given = by_action("costs", &self.costs, repertoire)?;
+        let unpriced: Vec<&str> = (repertoire.actions.iter().zip(given))
+            .filter(|(action, cost)| cost.is_none() && unlisted.contains(&action.name))
+            .map(|(action, _)| &action.name[..])
+            .collect();
+        if unpriced.is_empty() {
+            return Ok(());
+        }
+        let why = format!(
+            "the price list has no row for {}; give each a cost, 0 if it is free, or list it under \
+             `ignore`",
+            listed(&unpriced)
+        );
+        Err(Invalid::key("prices", why))
     }
 
     /// The most actions that the hard budget, or twice the mean one, can pay for; else `usual`.

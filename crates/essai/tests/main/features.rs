@@ -24,7 +24,8 @@ fn a_table_is_bought_from_by_its_price_list() {
     for (name, text) in [
         ("clean.csv", &clean[..]),
         ("saved.csv", &saved),
-        ("prices.csv", "feature,cost\nbiopsy,5\nage,3\n"),
+        ("prices.csv", "feature,cost\nbiopsy,5\nage,3\nscan,1\n"),
+        ("short.csv", "feature,cost\nage,3\n"),
         ("refund.csv", "feature,cost\nbiopsy,-5\n"),
     ] {
         folder.write(name, text);
@@ -79,6 +80,8 @@ fn a_table_is_bought_from_by_its_price_list() {
             "--label state --prices refund.csv",
             "refund.csv: line 2, column `cost`: `-5` is negative",
         ),
+        ("--label state --prices short.csv", "the price list has no row for scan, biopsy;"),
+        ("--label state --prices short.csv --costs {scan=1}", "has no row for biopsy;"),
         ("--label state --hard-budget 0.5", "too small for any reading"),
         ("--label state --budget 4", "must not exceed the 3 readings"),
     ] {
