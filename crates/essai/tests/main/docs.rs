@@ -32,7 +32,8 @@ impl Page {
         let (mut page, mut text) = (Self::default(), String::new());
         for event in Parser::new_ext(&fs::read_to_string(path).unwrap(), Options::ENABLE_TABLES) {
             match event {
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(mark))) => {
+                Event::Start(Tag::CodeBlock(kind)) => {
+                    let CodeBlockKind::Fenced(mark) = kind else { panic!("{path:?}: no fence") };
                     page.blocks.push((mark.into_string(), String::new()));
                     text.clear();
                 }
@@ -75,8 +76,9 @@ fn every_link_leads_somewhere_and_every_page_is_linked_to() {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
             let target = target.canonicalize().ok();
-            let has_anchor = |target| pages[target].anchors.iter().any(|known| known == anchor);
-            if !target.as_ref().is_some_and(|target| anchor.is_empty() || has_anchor(target)) {
+            let has_anchor =
+                |target| Page::read(target).anchors.iter().any(|known| known == anchor);
+            if !target.as_deref().is_some_and(|target| anchor.is_empty() || has_anchor(target)) {
                 faults.push(format!("{}: no {link}", path.display()));
             }
             reached.extend(target.filter(|target| target != path));
