@@ -21,7 +21,7 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 
 #[derive(Default)]
 struct Page {
-    /// Each fenced block's mark and text.
+    /// Each block's mark and text.
     blocks: Vec<(String, String)>,
     links: Vec<String>,
     anchors: Vec<String>,
@@ -33,8 +33,8 @@ impl Page {
         for event in Parser::new_ext(&fs::read_to_string(path).unwrap(), Options::ENABLE_TABLES) {
             match event {
                 Event::Start(Tag::CodeBlock(kind)) => {
-                    let CodeBlockKind::Fenced(mark) = kind else { panic!("{path:?}: no fence") };
-                    page.blocks.push((mark.into_string(), String::new()));
+                    let mark = if let CodeBlockKind::Fenced(mark) = &kind { mark } else { "" };
+                    page.blocks.push((mark.to_owned(), String::new()));
                     text.clear();
                 }
                 Event::End(TagEnd::CodeBlock) => page.blocks.last_mut().unwrap().1 = text.clone(),
