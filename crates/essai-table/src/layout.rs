@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use crate::number::{self, DecimalMark};
+use crate::number::{self, DecimalMark, Notation};
 use crate::records::{Dialect, Records};
 use crate::{Error, same_name};
 
@@ -18,7 +18,8 @@ pub(crate) struct Layout {
     pub header_line: u64,
     /// One name for each cell of a row; an index column's is empty.
     pub columns: Vec<String>,
-    pub decimal_mark: DecimalMark,
+    /// One for each column.
+    pub notations: Vec<Notation>,
     /// Whether rows of data start with what would pass for a note, such as a person's full name.
     pub has_leading_sentences: bool,
 }
@@ -49,7 +50,7 @@ fn sample(head: &[u8], dialect: Dialect) -> Result<Vec<SampleRow>, Error> {
 
 /// Whether a cell holds something that is not a number under either decimal mark.
 fn is_word(cell: &str) -> bool {
-    let is_number = |mark| number::parse(cell, mark).is_ok();
+    let is_number = |mark: DecimalMark| number::parse(cell, &mark.into()).is_ok();
     !(cell.is_empty()
         || cell.parse::<f64>().is_ok()
         || is_number(DecimalMark::Comma)
@@ -103,21 +104,32 @@ fn has_row_names(head: &[u8], dialect: Dialect, header: &SampleRow, body: &[Samp
         && body.iter().all(|row| seen.insert(&row.cells[0]))
 }
 
-fn decimal_mark(separator: u8, body: &[SampleRow]) -> DecimalMark {
-    let cells = body.iter().flat_map(|row| &row.cells);
-    let marks: Vec<_> = cells.clone().filter_map(|cell| number::evidence(cell)).collect();
-    let semicolons = separator == b';' && body.iter().any(|row| row.cells.len() > 1);
+fn proven_mark<'a>(cells: impl Iterator<Item = &'a String>) -> Option<DecimalMark> {
+    let marks: Vec<_> = cells.filter_map(|cell| number::evidence(cell)).collect();
     let grouped = marks.contains(&DecimalMark::CommaAfterPoints);
     match (marks.contains(&DecimalMark::Point), grouped || marks.contains(&DecimalMark::Comma)) {
-        (true, false) => DecimalMark::Point,
-        (false, true) if grouped => DecimalMark::CommaAfterPoints,
-        (false, true) => DecimalMark::Comma,
-        // Spreadsheets turn to semicolons where the comma is the decimal mark.
-        (false, false) if semicolons && cells.clone().any(|cell| cell.contains(',')) => {
-            DecimalMark::Comma
-        }
-        _ => DecimalMark::Unknown,
+        (true, true) => Some(DecimalMark::Mixed),
+        (true, false) => Some(DecimalMark::Point),
+        (false, true) if grouped => Some(DecimalMark::CommaAfterPoints),
+        (false, true) => Some(DecimalMark::Comma),
+        (false, false) => None,
     }
+}
+
+/// Columns share the table's decimal mark. If it has both, each goes by its own cells.
+fn notations(separator: u8, body: &[SampleRow], width: usize) -> Vec<Notation> {
+    let cells = body.iter().flat_map(|row| &row.cells);
+    let shared = proven_mark(cells.clone()).unwrap_or_else(|| {
+        // Spreadsheets turn to semicolons where the comma is the decimal mark.
+        let semicolons = separator == b';' && body.iter().any(|row| row.cells.len() > 1);
+        let commas = semicolons && cells.clone().any(|cell| cell.contains(','));
+        if commas { DecimalMark::Comma } else { DecimalMark::Unknown }
+    });
+    let own = |at: usize| match shared {
+        DecimalMark::Mixed => proven_mark(body.iter().filter_map(|row| row.cells.get(at))),
+        _ => None,
+    };
+    (0..width).map(|at| own(at).unwrap_or(shared).into()).collect()
 }
 
 impl Layout {
@@ -157,7 +169,7 @@ impl Layout {
         } else if has_row_names(head, dialect, header, body) {
             columns.insert(0, String::new());
         }
-        let decimal_mark = decimal_mark(dialect.separator, body);
+        let notations = notations(dialect.separator, body, columns.len());
         let mut data = body.iter().take(1).chain(body.iter().filter(|row| row.width() > 1));
         let has_leading_sentences = data.any(|row| {
             row.cells.len() >= columns.len()
@@ -165,6 +177,6 @@ impl Layout {
                 && row.cells[0] != header.cells[0]
                 && is_sentence(&row.cells[0])
         });
-        Ok(Self { dialect, header_line: header.line, columns, decimal_mark, has_leading_sentences })
+        Ok(Self { dialect, header_line: header.line, columns, notations, has_leading_sentences })
     }
 }

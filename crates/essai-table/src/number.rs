@@ -1,5 +1,7 @@
 //! Numbers as spreadsheets in any locale write them.
 
+use std::sync::OnceLock;
+
 /// What the start of the table shows about its decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DecimalMark {
@@ -7,7 +9,22 @@ pub(crate) enum DecimalMark {
     Comma,
     /// A comma, and some cell such as `1.234,5` shows that points stand between thousands.
     CommaAfterPoints,
+    /// Some cells prove a point and others a comma.
+    Mixed,
     Unknown,
+}
+
+/// How one column writes its numbers.
+pub(crate) struct Notation {
+    mark: DecimalMark,
+    /// The first currency read. Sums in two currencies cannot be compared.
+    currency: OnceLock<char>,
+}
+
+impl From<DecimalMark> for Notation {
+    fn from(mark: DecimalMark) -> Self {
+        Self { mark, currency: OnceLock::new() }
+    }
 }
 
 /// Marks between thousands that are never decimal marks.
@@ -16,6 +33,7 @@ const CURRENCIES: [char; 4] = ['$', '€', '£', '¥'];
 const NOT_A_NUMBER: &str = "is not a number";
 const AMBIGUOUS: &str =
     "could have a decimal mark or a thousands separator; save numbers without digit grouping";
+const OTHER_CURRENCY: &str = "is in another currency than the cells above it; convert them to one";
 
 /// Whether `text` is an integer with `mark` between its thousands, as in `12,345`.
 fn is_grouped(text: &str, mark: char) -> bool {
@@ -44,58 +62,61 @@ pub(crate) fn evidence(cell: &str) -> Option<DecimalMark> {
         ',' => DecimalMark::Comma,
         _ => DecimalMark::Point,
     };
-    (!is_grouped(digits, last) && parse(cell, DecimalMark::Unknown).is_ok()).then_some(mark)
+    (!is_grouped(digits, last) && parse(cell, &DecimalMark::Unknown.into()).is_ok()).then_some(mark)
 }
 
 /// A finite number, or why the cell is none.
 #[inline]
-pub(crate) fn parse(cell: &str, mark: DecimalMark) -> Result<f64, &'static str> {
-    let value = match mark {
-        DecimalMark::Comma if is_grouped(cell, '.') => Err(AMBIGUOUS),
+pub(crate) fn parse(cell: &str, notation: &Notation) -> Result<f64, &'static str> {
+    let value = match notation.mark {
+        DecimalMark::Comma | DecimalMark::Mixed if is_grouped(cell, '.') => Err(AMBIGUOUS),
         DecimalMark::CommaAfterPoints if is_grouped(cell, '.') => {
             cell.replace('.', "").parse().map_err(|_| NOT_A_NUMBER)
         }
-        _ => cell.parse().or_else(|_| parse_local(cell, mark)),
+        _ => cell.parse().or_else(|_| parse_local(cell, notation)),
     }?;
     if f64::is_finite(value) { Ok(value) } else { Err("is not a finite number") }
 }
 
-/// The amount in a cell with one currency sign, where accountants put a loss in brackets.
-fn amount(cell: &str) -> Option<String> {
-    let (before, after) = cell.split_once(CURRENCIES)?;
+/// The sign and the amount in a cell with one currency sign. Accountants put a loss in brackets.
+fn money(cell: &str) -> Option<(char, String)> {
+    let sign = cell.chars().find(|c| CURRENCIES.contains(c))?;
+    let (before, after) = cell.split_once(sign)?;
     let outside = |part: &str| !part.contains(|c: char| c.is_ascii_digit());
     if after.contains(CURRENCIES) || !(outside(before) || outside(after)) {
         return None;
     }
     let bare = [before.trim(), after.trim()].concat();
     let loss = bare.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-    Some(loss.map(|size| format!("-{size}")).unwrap_or(bare))
+    Some((sign, loss.map(|size| format!("-{size}")).unwrap_or(bare)))
 }
 
 /// The spellings that `str::parse` refuses: commas, grouping, percentages, money and the
 /// typographic minus.
-fn parse_local(cell: &str, mark: DecimalMark) -> Result<f64, &'static str> {
+fn parse_local(cell: &str, notation: &Notation) -> Result<f64, &'static str> {
     if let Some(percent) = cell.strip_suffix('%').filter(|rest| !rest.contains('%')) {
-        return parse(percent.trim_end(), mark).map(|value| value / 100.0);
+        return parse(percent.trim_end(), notation).map(|value| value / 100.0);
     }
-    if let Some(amount) = amount(cell) {
-        return parse(&amount, mark);
+    if let Some((sign, amount)) = money(cell) {
+        let value = parse(&amount, notation)?;
+        let is_same = *notation.currency.get_or_init(|| sign) == sign;
+        return is_same.then_some(value).ok_or(OTHER_CURRENCY);
     }
     if let Some(size) = cell.strip_prefix('−').filter(|rest| !rest.starts_with(['−', '-'])) {
-        return parse(size, mark).map(|value| -value);
+        return parse(size, notation).map(|value| -value);
     }
     let whole = cell.split(['.', ',']).next().unwrap_or(cell);
     if let Some(&space) = SPACES.iter().find(|&&space| is_grouped(whole, space)) {
         return cell.replace(space, "").replace(',', ".").parse().map_err(|_| NOT_A_NUMBER);
     }
-    let comma = cell.rfind(',').ok_or(NOT_A_NUMBER)?;
+    let (comma, mark) = (cell.rfind(',').ok_or(NOT_A_NUMBER)?, notation.mark);
     let plain = match cell.rfind('.') {
         Some(point) if point > comma && is_grouped(&cell[..point], ',') => cell.replace(',', ""),
         Some(_) if is_grouped(&cell[..comma], '.') => cell.replace('.', "").replace(',', "."),
         Some(_) => return Err(NOT_A_NUMBER),
         None if !is_grouped(cell, ',') => cell.replace(',', "."),
         None if mark == DecimalMark::Point || cell[..comma].contains(',') => cell.replace(',', ""),
-        None if mark == DecimalMark::Unknown => return Err(AMBIGUOUS),
+        None if matches!(mark, DecimalMark::Mixed | DecimalMark::Unknown) => return Err(AMBIGUOUS),
         None => cell.replace(',', "."),
     };
     plain.parse().map_err(|_| NOT_A_NUMBER)

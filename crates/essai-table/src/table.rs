@@ -174,8 +174,9 @@ impl<'a> Row<'a> {
     /// The cell as a finite number. `0,5`, `50%`, `1,234.5` and `$12` are understood.
     #[inline]
     pub fn number(&self, column: Column) -> Result<f64, Error> {
-        number::parse(self.cell(column)?, self.layout.decimal_mark)
-            .map_err(|cause| self.error(column, cause))
+        let notation = self.layout.notations.get(column.0);
+        let notation = notation.ok_or_else(|| self.error(column, "is not a number"))?;
+        number::parse(self.cell(column)?, notation).map_err(|cause| self.error(column, cause))
     }
 
     /// The cell as a truth value: 1 or 0, true or false, yes or no, in any case.

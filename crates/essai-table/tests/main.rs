@@ -112,6 +112,25 @@ fn digit_grouping_is_read_only_where_the_file_settles_it() {
 }
 
 #[test]
+fn a_table_with_both_decimal_marks_is_read_column_by_column() {
+    let first = |body: &str| read(format!("subject\tmean_reward\n{body}")).map(|rows| rows[0].2);
+    assert_eq!(first("1,2\t1.234\n2,3\t0.5").unwrap(), 1.234);
+    assert_eq!(first("1.2\t1,234\n2.3\t0,5").unwrap(), 1.234);
+    for doubtful in ["a\t1.000\nb\t0,5\nc\t0.5", "1.2\t1.000\n2.3\t0,5", "1.2\t1.000\n2,3\t7"] {
+        let why = first(doubtful).unwrap_err().to_string();
+        assert!(why.contains("`1.000` could have a decimal mark"), "{why}");
+    }
+}
+
+#[test]
+fn a_column_has_one_currency() {
+    assert!(
+        failure("subject,mean_reward\na,$3\nb,4\nc,($1)\nd,¥300")
+            .starts_with("line 5, column `mean_reward`: `¥300` is in another currency")
+    );
+}
+
+#[test]
 fn errors_name_the_line_and_the_cause() {
     let header = "subject,mean_reward\r\n";
     assert_eq!(
