@@ -12,4 +12,4 @@ pub use error::Error;
 pub use formula::{escape, unescape};
 pub use number::bare_number;
 pub use table::{Column, Row, Table};
-pub use text::{normalize, same_name};
+pub use text::{is_summary, normalize, same_name};

@@ -6,6 +6,7 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 /// Marks that take no room: soft hyphen, zero-width space, direction marks, word joiner and BOM.
 const INVISIBLE: [char; 6] = ['\u{ad}', '\u{200b}', '\u{200e}', '\u{200f}', '\u{2060}', '\u{feff}'];
+const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
 
 /// `text` as a table's cells give it, so that a typed label can be compared with them.
 ///
@@ -28,4 +29,10 @@ pub fn same_name(a: &str, b: &str) -> bool {
     }
     let (a, b) = (normalize(a), normalize(b));
     a == b || (letters(&a).next().is_some() && letters(&a).eq(letters(&b)))
+}
+
+/// Whether `name` is what people write at the head of a row of totals or of means.
+pub fn is_summary(name: &str) -> bool {
+    let name = name.trim_end_matches([':', ' ']);
+    SUMMARIES.iter().any(|word| name.eq_ignore_ascii_case(word))
 }

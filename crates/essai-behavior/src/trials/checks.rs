@@ -2,14 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use essai_table::bare_number;
+use essai_table::{bare_number, is_summary};
 
 use super::ReadOptions;
 use super::labels::key;
 use super::read::{Raw, RawSubject, RawTrial};
 use crate::Error;
-
-const SUMMARIES: [&str; 5] = ["total", "grand total", "sum", "mean", "average"];
 
 impl Raw {
     /// A subject of one row among longer ones is often a row of totals, or a mistyped name.
@@ -23,8 +21,9 @@ impl Raw {
             self.subjects.iter().filter(|subject| subject.trials.len() == 1).enumerate()
         {
             let (name, line) = (&stray.name, stray.trials[0].record.line);
-            let sums_up = SUMMARIES.contains(&name.to_lowercase().as_str());
-            if sums_up || stray.trials[0].choice.is_some_and(|arm| times[arm as usize] == 1) {
+            if is_summary(name)
+                || stray.trials[0].choice.is_some_and(|arm| times[arm as usize] == 1)
+            {
                 let cause = format!(
                     "`{name}` looks like a row of totals and not a subject; delete it, or list it in `exclude`"
                 );

@@ -5,6 +5,7 @@ use std::io::Read;
 use essai_table::{Column, Row, Table};
 
 use super::column::{find_level, is_missing, level_name};
+use super::totals::Totals;
 use super::{FeatureError, Glossary};
 
 /// So many names of features are enough to tell the header from a title.
@@ -27,6 +28,7 @@ const KNOWN_NAMES: usize = 32;
 pub struct Cases<'a, R> {
     table: Table<R>,
     places: Places<'a>,
+    totals: Totals,
 }
 
 struct Places<'a> {
@@ -75,12 +77,20 @@ impl<'a, R: Read> Cases<'a, R> {
             Some(name) => Some(table.require(&[name])?),
             None => first.filter(|_| label != first && !features.concat().contains(&first)),
         };
-        Ok(Self { table, places: Places { glossary, features, label, id } })
+        let places = Places { glossary, features, label, id };
+        Ok(Self { table, places, totals: Totals::default() })
     }
 
-    /// The next row, or `None` at the end.
+    /// The next row, or `None` at the end, unless the last rows were totals, which is an error.
     pub fn next_case(&mut self) -> Result<Option<Case<'_>>, FeatureError> {
-        Ok(self.table.next_row()?.map(|row| Case { row, places: &self.places }))
+        let Some(row) = self.table.next_row()? else {
+            return Ok(self.totals.check().map(|()| None)?);
+        };
+        // A word in a column that the agent reads is a category that it knows, or an error.
+        if self.places.id == Some(Column(0)) {
+            self.totals.see(&row);
+        }
+        Ok(Some(Case { row, places: &self.places }))
     }
 }
 

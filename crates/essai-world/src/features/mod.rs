@@ -4,6 +4,7 @@ mod cases;
 mod column;
 mod glossary;
 mod prices;
+mod totals;
 
 use std::io::Read;
 
@@ -18,6 +19,7 @@ pub use cases::{Case, Cases};
 use column::{Cells, Levels, is_missing};
 pub use glossary::{Feature, Glossary};
 pub use prices::PriceList;
+use totals::Totals;
 
 const LABEL_NAMES: [&str; 4] = ["label", "class", "target", "y"];
 /// Columns that number the rows. In a table sorted by class they would give the label away.
@@ -165,12 +167,13 @@ impl Features {
         let prices = &prices.without(&layout.ignore);
         let (mut table, mut roles) = layout.open(source, prices)?;
         let (mut classes, mut labels, mut unlabelled) = (Levels::default(), Vec::new(), 0);
-        let mut parts: [Vec<Pose>; 3] = Default::default();
+        let (mut parts, mut totals): ([Vec<Pose>; 3], Totals) = Default::default();
         while let Some(row) = table.next_row()? {
             if is_missing(&row, roles.label) {
                 unlabelled += 1;
                 continue;
             }
+            totals.see(&row);
             if let Some(column) = roles.split {
                 let part = match row.text(column)?.to_lowercase().as_str() {
                     "train" | "training" => 0,
@@ -190,6 +193,7 @@ impl Features {
                 return Err(FeatureError::TooLarge);
             }
         }
+        totals.check()?;
         let label = table.columns()[roles.label.0].clone();
         if classes.len() < 2 {
             return Err(FeatureError::OneClass(label));

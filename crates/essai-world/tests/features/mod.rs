@@ -162,3 +162,27 @@ fn words_that_all_differ_name_the_rows() {
     assert_eq!(read(&table, "").unwrap().row_names, ["patient"]);
     assert!(read(&table, "feature,cost\npatient,1\n").unwrap().row_names.is_empty());
 }
+
+#[test]
+fn a_row_of_totals_is_no_case() {
+    let table = |first: &dyn Fn(usize) -> String, last: &str| {
+        let rows = (0..30).map(|k| format!("{},{},{}\n", first(k), k % 7, k % 2));
+        format!("patient,dose,label\n{}{last}", rows.collect::<String>())
+    };
+    let named = |last| table(&|k| format!("p{k}"), last);
+    let expected = "line 32, column `patient`: `Total` looks like a row of totals";
+    let why = read(&named("Total,85,15\nMean,2.8,0.5"), "").unwrap_err().to_string();
+    assert!(why.starts_with(expected), "{why}");
+    for (text, rows) in [
+        (named("Total,85,"), 30),
+        (named("Sum,3,1\nTan,2,0"), 32),
+        (table(&|k| ["good", "average"][k / 20].into(), ""), 30),
+    ] {
+        assert_eq!(read(&text, "").unwrap().world.spots().len(), rows);
+    }
+
+    let (glossary, new) = (read(&named(""), "").unwrap().glossary, named("Total,85,"));
+    let mut cases = Cases::new(new.as_bytes(), &glossary, None, None).unwrap();
+    (0..31).for_each(|_| assert!(cases.next_case().unwrap().is_some()));
+    assert!(cases.next_case().err().unwrap().to_string().starts_with(expected));
+}
