@@ -7,6 +7,11 @@ use essai_table::{bare_number, normalize};
 
 /// The slots for short spellings.
 const RECENT: usize = 64;
+/// The usual names of a control group or level.
+const CONTROLS: [&str; 11] = [
+    "baseline", "control", "ctrl", "placebo", "pre", "sal", "saline", "sham", "veh", "vehicle",
+    "wt",
+];
 
 /// What equal labels share: `1`, `1.0` and `1,00` are one, and so are `Left` and `left`.
 pub(super) fn key(label: &str) -> String {
@@ -60,16 +65,51 @@ impl Labels {
         self.by_key.get(&key(spelling)).copied()
     }
 
-    /// The labels, numbers first and by value, and each old index's new one. Labels joined by `/`
-    /// are sorted part by part.
+    /// The labels, numbers first and by value, and each old index's new one.
     pub fn sorted(&self) -> (Vec<String>, Vec<u32>) {
-        let rank = |part: &str| (bare_number(part).unwrap_or(f64::INFINITY), part.to_lowercase());
+        self.sorted_by(|part| (bare_number(part).unwrap_or(f64::INFINITY), part.to_lowercase()))
+    }
+
+    /// The same for treatments, of which the first is the reference: a control comes first, and
+    /// `3 mg` before `10 mg`.
+    pub fn sorted_from_control(&self) -> (Vec<String>, Vec<u32>) {
+        self.sorted_by(|part| {
+            let part = part.to_lowercase();
+            let (word, rest) = part.split_at(part.find(char::is_numeric).unwrap_or(part.len()));
+            let digits = rest.split(|c: char| !c.is_numeric() && c != '.' && c != ',').next();
+            let (word, size) = match bare_number(&part) {
+                Some(number) => ("", Some(number)),
+                None => (word, digits.and_then(bare_number)),
+            };
+            (!CONTROLS.contains(&&part[..]), word.to_owned(), size, part)
+        })
+    }
+
+    /// Labels joined by `/` are ranked part by part.
+    fn sorted_by<T: PartialOrd>(&self, rank: impl Fn(&str) -> T) -> (Vec<String>, Vec<u32>) {
         let ranks: Vec<Vec<_>> =
-            self.names.iter().map(|name| name.split('/').map(rank).collect()).collect();
+            self.names.iter().map(|name| name.split('/').map(&rank).collect()).collect();
         let mut order: Vec<usize> = (0..ranks.len()).collect();
         order.sort_by(|&a, &b| ranks[a].partial_cmp(&ranks[b]).unwrap_or(Ordering::Equal));
         let mut moved = vec![0; order.len()];
         order.iter().enumerate().for_each(|(new, &old)| moved[old] = new as u32);
         (order.iter().map(|&old| self.names[old].clone()).collect(), moved)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_come_first_and_numbers_by_size() {
+        let sorted = |names: &str| {
+            let mut labels = Labels::default();
+            names.split(';').for_each(|name| _ = labels.index(name));
+            labels.sorted_from_control().0.join(";")
+        };
+        assert_eq!(sorted("0,5 mg/kg;10 mg/kg;3 mg/kg;Veh"), "Veh;0,5 mg/kg;3 mg/kg;10 mg/kg");
+        assert_eq!(sorted("day 10;day 2;1;-1;é"), "-1;1;day 2;day 10;é");
+        assert_eq!(sorted("a/post;sham/post;a/pre;sham/pre"), "sham/pre;sham/post;a/pre;a/post");
     }
 }

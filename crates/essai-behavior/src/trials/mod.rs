@@ -114,7 +114,8 @@ impl Trials {
         &self.levels
     }
 
-    /// The labels of the groups of subjects.
+    /// The labels of the groups of subjects. Here and in [`levels`](Self::levels), a control such
+    /// as `vehicle` comes first, and doses go by size.
     pub fn groups(&self) -> &[String] {
         &self.groups
     }

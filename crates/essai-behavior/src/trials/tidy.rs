@@ -48,8 +48,8 @@ impl Raw {
         }
         let (arms, arm_moves) = self.arms.sorted();
         let (conditions, condition_moves) = self.conditions.sorted();
-        let (levels, level_moves) = self.levels.sorted();
-        let (groups, group_moves) = self.groups.sorted();
+        let (levels, level_moves) = self.levels.sorted_from_control();
+        let (groups, group_moves) = self.groups.sorted_from_control();
         let bests = self.bests(&arm_moves)?;
         let payoff_columns = self.payoff_columns(columns, &arms);
 

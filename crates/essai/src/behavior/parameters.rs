@@ -1,19 +1,11 @@
 //! One model's estimates: over all subjects, by group and by level.
 
-use std::cmp::Ordering;
-
 use essai_behavior::{Contrast, Estimate, Fit, GroupMean, Trials, stats};
 use essai_sweep::{Lines, Outcome, Series, Table};
-use essai_table::bare_number;
 
 use super::cells;
 use super::estimate::{Estimates, Fitted};
 
-/// The usual names of a control group or level.
-const CONTROLS: [&str; 11] = [
-    "baseline", "control", "ctrl", "placebo", "pre", "sal", "saline", "sham", "veh", "vehicle",
-    "wt",
-];
 /// Each unjoined mean is a series, of which a report draws only so many.
 const MAX_UNJOINED: usize = 24;
 
@@ -123,34 +115,14 @@ fn distribution(name: &str, mut values: Vec<f64>) -> Lines {
         .line("", shares.zip(values.iter().copied()))
 }
 
-/// The order of `labels` along an axis: a control first, and `3 mg` before `10 mg`.
-fn in_order(labels: &[String]) -> Vec<usize> {
-    let rank = |label: &String| {
-        let label = label.to_lowercase();
-        let is_control = CONTROLS.contains(&label.split('/').next().unwrap_or_default());
-        let (word, rest) = label.split_at(label.find(char::is_numeric).unwrap_or(label.len()));
-        let digits = rest.split(|c: char| !c.is_numeric() && c != '.' && c != ',').next();
-        match bare_number(&label) {
-            Some(number) => (!is_control, String::new(), Some(number)),
-            None => (!is_control, word.to_owned(), digits.and_then(bare_number)),
-        }
-    };
-    let (ranks, mut order): (Vec<_>, Vec<_>) = labels.iter().map(rank).zip(0..).unzip();
-    order.sort_by(|&a: &usize, &b| ranks[a].partial_cmp(&ranks[b]).unwrap_or(Ordering::Equal));
-    order
-}
-
 /// One parameter's subjects and means, against its levels if it is split and else against groups.
 fn by_cell(fit: &Fit, trials: &Trials, by: &str, cells: &[GroupMean]) -> Vec<Lines> {
     let (free, groups) = (&fit.free[cells[0].parameter], trials.groups());
     let (name, split) = (free.name(), free.level().is_some() && trials.levels().len() > 1);
     let (across, labels) = if split { (by, trials.levels()) } else { ("group", groups) };
-    let (order, mut places) = (in_order(labels), vec![0.0; labels.len()]);
-    order.iter().enumerate().for_each(|(place, &label)| places[label] = place as f64);
     let first = fit.free.iter().take_while(|other| other.name() != name).count();
-    let place = |cell: &GroupMean| places[if split { cell.parameter - first } else { cell.group }];
-    let mut cells: Vec<&GroupMean> = cells.iter().collect();
-    cells.sort_by(|a, b| place(a).total_cmp(&place(b)));
+    let place = |cell: &GroupMean| if split { cell.parameter - first } else { cell.group } as f64;
+    let cells: Vec<&GroupMean> = cells.iter().collect();
 
     // Groups stand side by side at a level, and their subjects are spread over their part of it.
     let lanes = if split { groups.len().max(1) } else { 1 };
@@ -169,8 +141,7 @@ fn by_cell(fit: &Fit, trials: &Trials, by: &str, cells: &[GroupMean]) -> Vec<Lin
             .band(cells.iter().map(|cell| cell.interval.unwrap_or((f64::NAN, f64::NAN))))
     };
     let figure = |ending: &str| {
-        Lines::new(format!("{name} by {across}{ending}"), across, name)
-            .categories(order.iter().map(|&label| labels[label].clone()).collect())
+        Lines::new(format!("{name} by {across}{ending}"), across, name).categories(labels.to_vec())
     };
     if lanes == 1 {
         // A line between two groups would suggest that they are the same subjects.
@@ -179,10 +150,10 @@ fn by_cell(fit: &Fit, trials: &Trials, by: &str, cells: &[GroupMean]) -> Vec<Lin
         return vec![means.fold(figure("").with(subjects("subjects", 0, &cells)), Lines::with)];
     }
     let (mut lines, mut points) = (figure(": means, with 95% intervals"), figure(": subjects"));
-    for (lane, group) in in_order(groups).into_iter().enumerate() {
+    for (group, label) in groups.iter().enumerate() {
         let own: Vec<_> = cells.iter().copied().filter(|cell| cell.group == group).collect();
-        lines.series.push(means(&groups[group], lane, &own));
-        points.series.push(subjects(&groups[group], lane, &own));
+        lines.series.push(means(label, group, &own));
+        points.series.push(subjects(label, group, &own));
     }
     vec![lines, points]
 }
@@ -231,19 +202,4 @@ fn contrasts(trials: &Trials, model: &Fitted) -> Option<Table> {
         .column("p", cells(rows, |row| row.p.unwrap_or(f64::NAN)));
     (!rows.is_empty())
         .then(|| table.shown(format!("Contrasts in {}, with 95% intervals", model.name)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn controls_come_first_and_numbers_by_size() {
-        let sorted = |labels: &str| {
-            let labels: Vec<String> = labels.split(';').map(String::from).collect();
-            in_order(&labels).iter().map(|&at| &labels[at][..]).collect::<Vec<_>>().join(";")
-        };
-        assert_eq!(sorted("0,5 mg/kg;10 mg/kg;3 mg/kg;Veh"), "Veh;0,5 mg/kg;3 mg/kg;10 mg/kg");
-        assert_eq!(sorted("day 10;day 2;1;-1;é"), "-1;1;day 2;day 10;é");
-    }
 }

@@ -74,7 +74,7 @@ fn groups_and_crossed_levels_get_means_interactions_and_curves() {
     assert!(run["notes"].to_string().contains("Not used: `RT`."));
     assert!((metric(&run, "median_beta_off/low") - 4.0).abs() < 2.0, "{run}");
     assert!(folder.read("fit/means.csv").contains("\nbeta,on/high,wt,4,"));
-    assert!(folder.read("fit/contrasts.csv").contains("beta,interaction,off/low,on/low,wt - ko,"));
+    assert!(folder.read("fit/contrasts.csv").contains("beta,interaction,off/low,on/low,ko - wt,"));
     assert!(
         folder.read("fit/group_curves.csv").contains("simulated,performance,\"wt, on/low\",24")
     );
