@@ -9,8 +9,8 @@ use crate::programs::{Essai, Python, json, number};
 
 /// Each model of the peer's, its discount, the seeds to take the median of, and its job.
 const MODELS: [(&str, &str, usize, &str); 3] = [
-    ("lake", "0.99", 3, "Tabular learning, FrozenLake"),
-    ("taxi", "0.99", 3, "Tabular learning, Taxi"),
+    ("lake", "0.99", 5, "Tabular learning, FrozenLake"),
+    ("taxi", "0.99", 5, "Tabular learning, Taxi"),
     ("garnet", "0.9", 1, "Tabular learning, a large garnet"),
 ];
 const AGENTS: [&str; 15] = [
@@ -54,8 +54,9 @@ pub fn run(arguments: &[String], sheet: &mut Sheet) -> Result<()> {
             continue;
         }
         let file = files[model].as_str().context("the peer made no such model")?;
+        // Seed by seed on both sides, so that a moment's disturbance cannot hit all of an agent's.
         let ours = |run: usize| {
-            let (at, seed) = (run / seeds, (run % seeds).to_string());
+            let (at, seed) = (run % AGENTS.len(), (run / AGENTS.len()).to_string());
             let steps = if at < FIRST_PLANNER { STEPS } else { STEPS / 10 }.to_string();
             let flags = [file, "--discount", discount, "--agent", AGENTS[at], "--steps", &steps];
             json(essai.single("learn").args(flags).args(["--seed", &seed]))
@@ -69,11 +70,10 @@ pub fn run(arguments: &[String], sheet: &mut Sheet) -> Result<()> {
         let theirs = json(peer().args(["time", model, &settings.collect::<Value>().to_string()]))?;
         let gap = number(&theirs, "/gap")?;
         sheet.header(&[model, "numba", "essai", "Ratio", "Error, numba", "Error, essai"])?;
-        let mut next = 0;
-        for agent in AGENTS {
+        for (mut next, agent) in AGENTS.into_iter().enumerate() {
             let [numba, time, reference, error] = medians(seeds, || {
                 let (ours, theirs) = (&runs[next], &theirs["runs"][next]);
-                next += 1;
+                next += AGENTS.len();
                 let error = number(ours, "/metrics/loss").or(number(ours, "/metrics/value_error"));
                 Ok([
                     1e9 / number(theirs, "/steps_per_second")?,
