@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use smol_str::SmolStr;
+
 use super::draft::{Draft, Payoff, Stake, check_size};
 use super::labels::Interner;
 use super::rows::Row;
@@ -9,6 +11,8 @@ use super::{Model, ModelError};
 
 /// As a successor: the end of the episode.
 const END: u32 = u32::MAX;
+/// The successors that are looked up together, so that their waits for memory overlap.
+const LOOKUPS: usize = 256;
 
 /// Consecutive transitions of one state and action. With short rows, these take most of the memory.
 #[derive(Clone, Debug)]
@@ -45,6 +49,8 @@ pub struct Builder {
     runs: Vec<Run>,
     next: Vec<u32>,
     probability: Vec<f64>,
+    /// Successors whose id is not in `next` yet: the name, its place there, and its line.
+    unresolved: Vec<(SmolStr, usize, u32)>,
 }
 
 impl Builder {
@@ -112,6 +118,10 @@ impl Builder {
         self.runs[last].stake.add(probability, reward);
         let next = match next {
             _ if probability == 0.0 => return,
+            Some(next) if self.states.is_far() => {
+                self.unresolved.push((next.into(), self.next.len(), line));
+                END
+            }
             Some(next) => self.state_id(next, line),
             // Kept as an entry, so that it is reported and not hidden in a sum.
             None if probability < 0.0 => state,
@@ -119,6 +129,16 @@ impl Builder {
         };
         self.next.push(next);
         self.probability.push(probability);
+        if self.unresolved.len() == LOOKUPS {
+            self.resolve();
+        }
+    }
+
+    fn resolve(&mut self) {
+        for (name, place, line) in self.unresolved.drain(..) {
+            self.next[place] = self.states.id(&name);
+            self.named_at.resize(self.states.count(), line);
+        }
     }
 
     pub(crate) fn divide_probabilities(&mut self, whole: f64) {
@@ -128,6 +148,7 @@ impl Builder {
 
     /// Each of these states that is entered but has no action gets one, which ends the episode.
     pub(crate) fn end_those_without_actions(&mut self, names: &[String]) {
+        self.resolve();
         let mut acts = vec![false; self.states.count()];
         self.runs.iter().for_each(|run| acts[run.state as usize] = true);
         for name in names {
@@ -145,9 +166,10 @@ impl Builder {
     }
 
     /// Checks the transitions and makes the model.
-    pub fn build(self) -> Result<Model, ModelError> {
+    pub fn build(mut self) -> Result<Model, ModelError> {
+        self.resolve();
         self.check_size()?;
-        let Self { states, actions, named_at, mut runs, mut next, probability } = self;
+        let Self { states, actions, named_at, mut runs, mut next, probability, .. } = self;
         let known = |line: u32| (line > 0).then_some(u64::from(line));
         let mut first_run = vec![u32::MAX; states.count()];
         for (at, run) in runs.iter().enumerate().rev() {

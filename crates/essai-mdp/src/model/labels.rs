@@ -102,6 +102,11 @@ impl Interner {
         self.numbers.len()
     }
 
+    /// Whether there are too many words for the processor's nearer caches.
+    pub fn is_far(&self) -> bool {
+        self.by_name.len() > 10_000
+    }
+
     /// The id of a name that has come.
     pub fn find(&self, name: &str) -> Option<u32> {
         let Some(number) = whole_number(name) else { return self.by_name.get(name).copied() };

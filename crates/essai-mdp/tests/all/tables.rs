@@ -150,3 +150,21 @@ fn policies() {
     );
     assert!(reward("state,action\na,x\na,y").unwrap_err().contains("comes twice"));
 }
+
+#[test]
+fn many_names_read_as_numbers_do() {
+    const STATES: usize = 15_000;
+    let rows = |word: &str| -> String {
+        let of = |x| {
+            let (near, far) = ((x + 1) % STATES, x * 7919 % STATES);
+            format!("{word}{x},go,{word}{near},0.25,{x},0\n{word}{x},go,{word}{far},0.75,1,0\n")
+        };
+        (0..STATES).map(of).collect()
+    };
+    assert_same(&table(&rows("")), &table(&rows("s")));
+
+    let ended = format!("{}s0,stay,lost,1,0,0\n", rows("s"));
+    let why = read::table(format!("{HEADER}{ended}").as_bytes()).unwrap_err().to_string();
+    assert!(why.contains("line 30002") && why.contains("lost"), "{why}");
+    assert_eq!(table(&format!("{ended}lost,,,,,")).states().count(), STATES + 1);
+}
