@@ -135,10 +135,12 @@ impl Builder {
     }
 
     fn resolve(&mut self) {
-        for (name, place, line) in self.unresolved.drain(..) {
-            self.next[place] = self.states.id(&name);
-            self.named_at.resize(self.states.count(), line);
+        let mut unresolved = std::mem::take(&mut self.unresolved);
+        for (name, place, line) in unresolved.drain(..) {
+            self.next[place] = self.state_id(&name, line);
         }
+        // Put back empty, to keep its room.
+        self.unresolved = unresolved;
     }
 
     pub(crate) fn divide_probabilities(&mut self, whole: f64) {
