@@ -30,7 +30,7 @@ impl From<DecimalMark> for Notation {
 /// Marks between thousands that are never decimal marks.
 const SPACES: [char; 3] = [' ', '\'', '’'];
 const CURRENCIES: [char; 4] = ['$', '€', '£', '¥'];
-const NOT_A_NUMBER: &str = "is not a number";
+pub(crate) const NOT_A_NUMBER: &str = "is not a number";
 const AMBIGUOUS: &str =
     "could have a decimal mark or a thousands separator; save numbers without digit grouping";
 const OTHER_CURRENCY: &str = "is in another currency than the cells above it; convert them to one";

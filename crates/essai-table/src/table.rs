@@ -175,7 +175,7 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn number(&self, column: Column) -> Result<f64, Error> {
         let notation = self.layout.notations.get(column.0);
-        let notation = notation.ok_or_else(|| self.error(column, "is not a number"))?;
+        let notation = notation.ok_or_else(|| self.error(column, number::NOT_A_NUMBER))?;
         number::parse(self.cell(column)?, notation).map_err(|cause| self.error(column, cause))
     }
 

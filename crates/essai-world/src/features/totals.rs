@@ -26,7 +26,7 @@ impl Totals {
                 self.suspect = Some(row.error(Column(0), cause));
             }
             self.summaries += 1;
-        } else if self.summaries > 0 {
+        } else {
             self.suspect = None;
         }
     }
