@@ -122,22 +122,22 @@ fn by_cell(fit: &Fit, trials: &Trials, by: &str, cells: &[GroupMean]) -> Vec<Lin
     let (across, labels) = if split { (by, trials.levels()) } else { ("group", groups) };
     let first = fit.free.iter().take_while(|other| other.name() != name).count();
     let place = |cell: &GroupMean| if split { cell.parameter - first } else { cell.group } as f64;
-    let cells: Vec<&GroupMean> = cells.iter().collect();
 
     // Groups stand side by side at a level, and their subjects are spread over their part of it.
     let lanes = if split { groups.len().max(1) } else { 1 };
-    let x = |cell: &GroupMean, lane: usize, share: f64| {
+    let x = |cell: &GroupMean, share: f64| {
+        let lane = if split { cell.group } else { 0 };
         place(cell) + 0.5 * ((lane as f64 + share) / lanes as f64 - 0.5)
     };
-    let subjects = |label: &str, lane: usize, cells: &[&GroupMean]| {
+    let subjects = |label: &str, cells: &[GroupMean]| {
         let points = cells.iter().flat_map(|cell| {
             let share = |at: usize| 0.2 + 0.6 * (at as f64 + 0.5) / cell.values.len() as f64;
-            cell.values.iter().enumerate().map(move |(at, &y)| (x(cell, lane, share(at)), y))
+            cell.values.iter().enumerate().map(move |(at, &y)| (x(cell, share(at)), y))
         });
         Series::new(label, points).points_only()
     };
-    let means = |label: &str, lane: usize, cells: &[&GroupMean]| {
-        Series::new(label, cells.iter().map(|cell| (x(cell, lane, 0.5), cell.mean)))
+    let means = |label: &str, cells: &[GroupMean]| {
+        Series::new(label, cells.iter().map(|cell| (x(cell, 0.5), cell.mean)))
             .band(cells.iter().map(|cell| cell.interval.unwrap_or((f64::NAN, f64::NAN))))
     };
     let figure = |ending: &str| {
@@ -146,14 +146,14 @@ fn by_cell(fit: &Fit, trials: &Trials, by: &str, cells: &[GroupMean]) -> Vec<Lin
     if lanes == 1 {
         // A line between two groups would suggest that they are the same subjects.
         let joined = if split || cells.len() > MAX_UNJOINED { cells.len() } else { 1 };
-        let means = cells.chunks(joined).map(|cells| means("mean, with 95% interval", 0, cells));
-        return vec![means.fold(figure("").with(subjects("subjects", 0, &cells)), Lines::with)];
+        let means = cells.chunks(joined).map(|cells| means("mean, with 95% interval", cells));
+        return vec![means.fold(figure("").with(subjects("subjects", cells)), Lines::with)];
     }
     let (mut lines, mut points) = (figure(": means, with 95% intervals"), figure(": subjects"));
     for (group, label) in groups.iter().enumerate() {
-        let own: Vec<_> = cells.iter().copied().filter(|cell| cell.group == group).collect();
-        lines.series.push(means(label, group, &own));
-        points.series.push(subjects(label, group, &own));
+        let own: Vec<_> = cells.iter().filter(|cell| cell.group == group).cloned().collect();
+        lines.series.push(means(label, &own));
+        points.series.push(subjects(label, &own));
     }
     vec![lines, points]
 }
